@@ -1,0 +1,33 @@
+BIN := .venv/bin
+READY := .venv/.ready
+# One thread each, since tests run in parallel and benchmarks are for one core.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: demo test test-all lint bench lock
+
+demo: $(READY)
+	$(BIN)/python scripts/demo.py demo-output
+
+test: $(READY)
+	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist worksteal
+
+test-all: $(READY)
+	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist worksteal -m ""
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks $(ONLY)
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	python=$$(scripts/find-python) && { test -x $(BIN)/uv || "$$python" -m venv --clear .venv; }
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	touch $@

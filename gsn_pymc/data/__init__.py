@@ -1,0 +1,1 @@
+"""Users' data: checked, with their rounding, censoring and truncation."""

@@ -1,0 +1,113 @@
+"""A prior that also tells samplers where to start.
+
+``initval=`` would break ``pm.do`` and ``compute_log_likelihood``, and a sampler's jitter of +-1
+would throw a chain off a narrow mode anyway. So the start is the variable's support point, and
+the default transform is centred there, in units of the posterior's width.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.logprob.abstract import _logprob
+from pymc.logprob.transforms import Transform
+from pytensor.tensor.variable import TensorVariable
+
+from gsn_pymc.ops.runtime import at_runtime
+
+
+class Centred(Transform):
+    """The usual log or logit transform of a range, less the anchor's centre, over its scale."""
+
+    name = "centred"
+    ndim_supp = 0
+
+    def __init__(self, low: float, high: float) -> None:
+        self.low, self.high = np.float64(low), np.float64(high)
+
+    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
+        _, anchor = inputs
+        if math.isfinite(self.low) or math.isfinite(self.high):
+            above = pt.log(value - self.low) if math.isfinite(self.low) else 0.0
+            value = above - (pt.log(self.high - value) if math.isfinite(self.high) else 0.0)
+        return (value - anchor[0]) / anchor[1]
+
+    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
+        _, anchor = inputs
+        return self._constrain(anchor[0] + anchor[1] * value)[0]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
+        _, anchor = inputs
+        return self._constrain(anchor[0] + anchor[1] * value)[1] + pt.log(anchor[1])
+
+    def _constrain(self, z: Any) -> tuple[TensorVariable, TensorVariable]:
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            width = self.high - self.low
+            return self.low + width * pt.sigmoid(z), np.log(width) - pt.softplus(z) - pt.softplus(
+                -z
+            )
+        if math.isfinite(self.low):
+            return self.low + pt.exp(z), z
+        if math.isfinite(self.high):
+            return self.high - pt.exp(-z), -z
+        return z, pt.zeros_like(z)
+
+
+class AnchoredRV(SymbolicRandomVariable):
+    """Has the value and density of its first input. The second holds a centre and a scale."""
+
+    _print_name = ("Anchored", "\\operatorname{Anchored}")
+
+    def __init__(self, *args: Any, transform: Centred, **kwargs: Any) -> None:
+        self.transform = transform
+        super().__init__(*args, ndim_supp=0, **kwargs)
+
+    @classmethod
+    def around(cls, prior: Any, anchor: Any, transform: Centred) -> Any:
+        inputs = [prior.type(), anchor.type()]
+        op = cls(inputs=inputs, outputs=[cls.value_of(inputs[0])], transform=transform)
+        return op(prior, anchor)
+
+    @staticmethod
+    def value_of(prior: TensorVariable) -> TensorVariable:
+        return prior.copy()
+
+
+class AnchoredRootRV(AnchoredRV):
+    """The square root of its first input, for a prior on sigma squared."""
+
+    _print_name = ("AnchoredRoot", "\\operatorname{AnchoredRoot}")
+
+    @staticmethod
+    def value_of(prior: TensorVariable) -> TensorVariable:
+        return pt.sqrt(prior)
+
+
+def anchored(
+    name: str,
+    prior: TensorVariable,
+    anchor: np.ndarray,
+    bounds: tuple[float, float] = (-math.inf, math.inf),
+    on_square: bool = False,
+    dims: Any = None,
+) -> TensorVariable:
+    """Add a variable with this prior to the model, to start within anchor[1] of anchor[0]."""
+    # Data, not constants, so that the compiled graph serves the next data set too.
+    data = pm.Data(f"{name}_anchor", anchor, shape=anchor.shape)
+    transform = Centred(*bounds)
+    rv = (AnchoredRootRV if on_square else AnchoredRV).around(prior, data, transform)
+    return pm.modelcontext(None).register_rv(rv, name, dims=dims, default_transform=transform)
+
+
+@_logprob.register(AnchoredRV)
+def _logp(op: AnchoredRV, values: Any, prior: Any, anchor: Any, **kwargs: Any) -> TensorVariable:
+    (value,) = values
+    node = prior.owner
+    inputs = [at_runtime(i) if getattr(i, "dtype", None) == "float64" else i for i in node.inputs]
+    prior = node.op.make_node(*inputs).outputs[prior.index]
+    if isinstance(op, AnchoredRootRV):
+        return pm.logp(prior, value**2, warn_rvs=False) + pt.log(2 * value)
+    return pm.logp(prior, value, warn_rvs=False)

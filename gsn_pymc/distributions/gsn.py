@@ -1,0 +1,132 @@
+"""The Geometric Skew Normal distribution."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
+from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
+from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
+from pymc.pytensorf import normalize_rng_param
+from pytensor.tensor.random.utils import normalize_size_param
+from pytensor.tensor.variable import TensorVariable
+
+from gsn_pymc.ops.series import LogLikelihood, Quantile
+
+_DOMAIN = "mu finite, 0 < sigma < inf, 0 < p <= 1"
+
+
+def _is_valid(mu: Any, sigma: Any, p: Any) -> TensorVariable:
+    return (pt.abs(mu) < np.inf) & (sigma > 0) & (sigma < np.inf) & (p > 0) & (p <= 1)
+
+
+def log_likelihood(lower: Any, upper: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+    """Return log f(lower) where the bounds are equal, and log P(lower < X <= upper) elsewhere."""
+    log = LogLikelihood().broadcast(lower, upper, mu, sigma, p)[0]
+    valid = _is_valid(mu, sigma, p)
+    if all(valid.type.broadcastable):
+        return check_parameters(log, valid, msg=_DOMAIN)
+    # check_parameters would spoil every element for one invalid parameter.
+    return check_parameters(
+        pt.switch(valid, log, -np.inf), valid.any() | pt.eq(valid.size, 0), msg=_DOMAIN
+    )
+
+
+def draw_count(rng: Any, size: Any, p: Any) -> tuple[Any, TensorVariable]:
+    """Draw geometric counts as floats; integers overflow when p is tiny."""
+    rng, wait = pt.random.exponential(size=size, rng=rng, return_next_rng=True)
+    count = 1 + pt.floor(wait / -pt.log1p(-p))
+    return rng, pt.switch((p > 0) & (p <= 1), count, np.nan)
+
+
+def draw_gsn(rng: Any, size: Any, mu: Any, sigma: Any, p: Any) -> tuple[Any, TensorVariable]:
+    """Draw N, and then the sum of N Normal terms."""
+    rng, count = draw_count(rng, size, p)
+    return pt.random.normal(
+        count * mu, pt.sqrt(count) * sigma, size=size, rng=rng, return_next_rng=True
+    )
+
+
+class GSNRV(SymbolicRandomVariable):
+    """The random variable behind ``GSN``."""
+
+    name = "gsn"
+    extended_signature = "[rng],[size],(),(),()->[rng],()"
+    _print_name = ("GSN", "\\operatorname{GSN}")
+
+    @classmethod
+    def rv_op(cls, mu: Any, sigma: Any, p: Any, *, size: Any = None, rng: Any = None) -> Any:
+        parameters = [pt.as_tensor(parameter) for parameter in (mu, sigma, p)]
+        rng, size = normalize_rng_param(rng), normalize_size_param(size)
+        if rv_size_is_none(size):
+            size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
+        # Fresh inputs, since a user may pass one variable for two parameters.
+        inner = [parameter.type() for parameter in parameters]
+        outputs = draw_gsn(rng, size, *(parameter.astype("float64") for parameter in inner))
+        return cls(inputs=[rng, size, *inner], outputs=list(outputs))(rng, size, *parameters)
+
+
+class GSN(Continuous):
+    r"""Geometric Skew Normal distribution.
+
+    The sum of N independent Normal(mu, sigma^2) terms, where N is geometric on 1, 2, ...
+
+    .. math::
+
+        f(x \mid \mu, \sigma, p) =
+            \sum_{k \ge 1} p (1 - p)^{k - 1} \mathcal{N}(x; k \mu, k \sigma^2)
+
+    ========  ==========================================
+    Support   :math:`x \in \mathbb{R}`
+    Mean      :math:`\mu / p`
+    Variance  :math:`(\sigma^2 p + \mu^2 (1 - p)) / p^2`
+    ========  ==========================================
+
+    Parameters
+    ----------
+    mu : tensor_like of float
+        Mean of one term. Its sign is the sign of the skewness.
+    sigma : tensor_like of float
+        Standard deviation of one term (sigma > 0).
+    p : tensor_like of float
+        Probability of stopping after each term (0 < p <= 1). At p = 1 the law is Normal.
+
+    Examples
+    --------
+    .. code-block:: python
+
+        with pm.Model():
+            mu = pm.Normal("mu", 0, 5)
+            y = gsn.GSN("y", mu=mu, sigma=0.4, p=0.5, observed=[1.2, 0.9, 3.1])
+
+    Notes
+    -----
+    The likelihood has alias modes near (mu / 2, p / 2), and a spike on rounded data. The
+    builders, such as ``build_model``, take care of both; in a model of your own that is up to you.
+    """
+
+    rv_type = GSNRV
+    rv_op = GSNRV.rv_op
+
+    @classmethod
+    def dist(cls, mu: Any, sigma: Any, p: Any, **kwargs: Any) -> TensorVariable:  # type: ignore[override]
+        return super().dist([mu, sigma, p], **kwargs)
+
+    def support_point(rv: Any, size: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+        # The centre of the component nearest the mean: the mean itself can lie between teeth.
+        centre, _ = pt.broadcast_arrays(mu * pt.round(1 / p), sigma)
+        return centre if rv_size_is_none(size) else pt.full(size, centre)
+
+    def logp(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+        return log_likelihood(value, value, mu, sigma, p)
+
+    def logcdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+        return log_likelihood(-np.inf, value, mu, sigma, p)
+
+    def logccdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+        return log_likelihood(value, np.inf, mu, sigma, p)
+
+    def icdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+        (result,) = Quantile().broadcast(value, 1 - value.astype("float64"), mu, sigma, p)
+        result = check_icdf_value(result, value)
+        return check_icdf_parameters(result, _is_valid(mu, sigma, p), msg=_DOMAIN)

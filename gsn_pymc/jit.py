@@ -1,0 +1,88 @@
+"""How this package compiles with numba."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from llvmlite import binding
+from numba.core import cgutils
+from numba.core.dispatcher import Dispatcher
+from numba.extending import intrinsic
+
+_fingerprints: dict[str, str] = {}
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    """Hash a function's module and every compiled module that it draws on."""
+    module = function.__module__
+    if module not in _fingerprints:
+        used = {getattr(value, "__module__", None) for value in function.__globals__.values()}
+        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())
+        for name in sorted(_fingerprints.keys() & used):
+            digest.update(_fingerprints[name].encode())
+        _fingerprints[module] = digest.hexdigest()
+    return _fingerprints[module]
+
+
+def _compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+        if isinstance(compiled, Dispatcher):
+            # numba's cache watches one file, and would keep a caller whose callee was edited.
+            compiled._cache._cache_file._source_stamp = _fingerprint(function)
+        return cast(F, compiled)
+
+    return decorate
+
+
+def jit[F: Callable[..., Any]](function: F) -> F:
+    """Compile on first use, with strict IEEE arithmetic, and cache on disk."""
+    return _compiler(fastmath=False)(function)
+
+
+def jit_inline[F: Callable[..., Any]](function: F) -> F:
+    """Compile the body of a hot loop, which must be inlined for the loop to be vectorised."""
+    return _compiler(fastmath=False, forceinline=True)(function)
+
+
+def jit_sum[F: Callable[..., Any]](function: F) -> F:
+    """Compile a loop whose sums may be reordered, so that it runs on vector instructions."""
+    return _compiler(fastmath={"reassoc", "contract"})(function)
+
+
+class Linked:
+    """A large compiled function that other compiled code calls by name.
+
+    numba copies a callee into each of its callers and optimises it again there, which for the
+    series takes seconds a caller and for every new PyTensor graph. Compiled code uses
+    ``linked.call((a, b))`` instead, after Python has called ``linked.load()``. Arrays must be
+    contiguous, and the function must not raise.
+    """
+
+    def __init__(self, function: Any, signature: Any) -> None:
+        self._function, self._signature = function, signature
+        self.symbol = f"gsn_pymc_{function.__name__}_{_fingerprint(function.py_func)[:16]}"
+
+        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            convention, types = context.call_conv, (signature.return_type, signature.args)
+            callee = cgutils.get_or_insert_function(
+                builder.module, convention.get_function_type(*types), self.symbol
+            )
+            arguments = cgutils.unpack_tuple(builder, packed[0])
+            return convention.call_function(builder, callee, *types, arguments)[1]
+
+        def call(typing_context: Any, arguments: Any) -> Any:
+            return signature.return_type(arguments), generate
+
+        self.call: Any = intrinsic(call)
+        self.call.__module__ = function.__module__
+
+    def load(self) -> None:
+        """Compile the function, or read it from the cache, and publish its address."""
+        self._function.compile(self._signature.args)
+        result = self._function.overloads[self._signature.args]
+        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        binding.add_symbol(self.symbol, address)

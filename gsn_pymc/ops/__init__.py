@@ -1,0 +1,1 @@
+"""The series as PyTensor Ops."""

@@ -1,0 +1,185 @@
+"""Fitting a mixture to the posterior by adaptive importance sampling."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gsn_pymc.jit import jit
+from gsn_pymc.posterior.mixture import (
+    POWER,
+    Mixture,
+    blend,
+    closeness,
+    draw_points,
+    log_proposals,
+    make_mixture,
+)
+from gsn_pymc.posterior.newton import Mode
+from gsn_pymc.posterior.search import RIDGE_POWERS
+from gsn_pymc.posterior.target import Target, log_densities, to_points, to_thetas
+
+_ROUND_SIZES = (400, 500, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
+# The shares of the fitted mixture, its widened copy and the guard.
+_SHARES, _SHARES_WHILE_FITTING = (0.92, 0.05, 0.03), (0.5, 0.3, 0.2)
+_MOST_PARTS = 24
+
+
+class Proposal(NamedTuple):
+    """A mixture, and the effective share of its draws as importance samples."""
+
+    mixture: Mixture
+    efficiency: float
+
+
+def mode_shares(modes: list[Mode]) -> np.ndarray:
+    """Return each mode's share of the posterior mass, by Laplace's approximation."""
+    return normalised(np.array([mode.log_mass for mode in modes]))
+
+
+def normalised(log_weights: np.ndarray) -> np.ndarray:
+    """Turn log weights into weights that sum to one."""
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def dispersed_start(rng: np.random.Generator, target: Target, modes: list[Mode]) -> np.ndarray:
+    """Draw a chain's first point: in a mode picked by its mass, at twice that mode's width."""
+    mode = modes[rng.choice(len(modes), p=mode_shares(modes))]
+    around = make_mixture(np.ones(1), mode.point[None], 4 * mode.covariance[None])
+    points = np.vstack([draw_points(rng, around, 8), mode.point])
+    return points[np.argmax(log_densities(target, points) > mode.log_density - 25)]
+
+
+def fit_proposal(target: Target, modes: list[Mode]) -> Proposal:
+    """Start with a part at each mode, then refit and add parts where the weights are large.
+
+    The fixed seed makes the proposal a function of the posterior alone. It bears on a sampler's
+    speed, never on its stationary distribution.
+    """
+    rng = np.random.default_rng(0)
+    fitted, guard = _at_modes(target, modes)
+    used: list[Mixture] = []
+    points, heights = np.empty((0, len(target.free))), np.empty(0)
+    for number, count in enumerate(_ROUND_SIZES):
+        parts = [fitted, _widened(fitted), guard]
+        used.append(blend(parts, _SHARES_WHILE_FITTING))
+        fresh = draw_points(rng, used[-1], count)
+        points, heights = np.vstack([points, fresh]), np.r_[heights, log_densities(target, fresh)]
+        # All draws so far count as one sample from the blend of all proposals.
+        log_weights = heights - log_proposals(blend(used, _ROUND_SIZES[: number + 1]), points)
+        weights = normalised(log_weights)
+        log_evidence = np.logaddexp.reduce(log_weights) - np.log(len(points))
+        mixture = blend(parts, _SHARES)
+        ratios = np.exp(np.minimum(heights - log_evidence - log_proposals(mixture, points), 50))
+        efficiency = min(1.0, 1 / (weights @ ratios))
+        # Nearly Normal posteriors leave at once; the others must first be explored.
+        easy = efficiency > 0.8 and ratios.max() < 4
+        explored = number >= 3 and efficiency > 0.8 - 0.03 * number and ratios.max() < 4 * number
+        if (number and easy) or explored:
+            break
+        fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
+    return Proposal(mixture, efficiency)
+
+
+def _widened(mixture: Mixture) -> Mixture:
+    """Stretch the parts, so that the proposal's tails follow the posterior's shape."""
+    return make_mixture(
+        np.sqrt(mixture.weights), mixture.means, 5 * mixture.roots @ mixture.roots.mT
+    )
+
+
+def _at_modes(target: Target, modes: list[Mode]) -> tuple[Mixture, Mixture]:
+    """Return the Laplace mixture, and a wide one that stays in the proposal to guard its tails."""
+    shares = mode_shares(modes)
+    modes, shares = (
+        [m for m, s in zip(modes, shares, strict=True) if s > 1e-7],
+        shares[shares > 1e-7],
+    )
+    means = np.array([mode.point for mode in modes])
+    covariances = np.array([mode.covariance for mode in modes])
+    # Broad, low stretches of the ridge can hold mass without having a mode.
+    steps = np.array([[0.5], [0.8], [1.25], [2.0]]) ** RIDGE_POWERS
+    along = to_points(target, to_thetas(target, means[:1]) * steps)
+    outward = along - means[0]
+    stretched = 4 * covariances[0] + 0.3 * outward[:, :, None] * outward[:, None]
+    guard = make_mixture(
+        np.r_[np.sqrt(shares) + 0.05, np.full(len(along), 0.15)],
+        np.vstack([means, along]),
+        np.concatenate([6 * covariances, stretched]),
+    )
+    return make_mixture(shares + 0.01, means, covariances), guard
+
+
+def _with_parts(
+    mixture: Mixture, points: np.ndarray, weights: np.ndarray, ratios: np.ndarray
+) -> Mixture:
+    """Add two parts where the proposal falls furthest short, shaped like the nearest part."""
+    if len(mixture.weights) + 2 > _MOST_PARTS:
+        return mixture
+    scatters = mixture.roots @ mixture.roots.mT
+    shortfall = weights * ratios
+    centres, shapes = [], []
+    for _ in range(2):
+        centre = points[np.argmax(shortfall)]
+        parts = range(len(scatters))
+        part = max(parts, key=lambda k: mixture.heights[k] * closeness(mixture, k, centre) ** POWER)
+        distances = np.linalg.norm((points - centre) @ mixture.inverse_roots[part].T, axis=1)
+        shortfall = np.where(distances < 2, 0.0, shortfall)
+        centres.append(centre)
+        shapes.append(scatters[part])
+    return make_mixture(
+        np.r_[mixture.weights, 0.1, 0.1],
+        np.vstack([mixture.means, centres]),
+        np.concatenate([scatters, shapes]),
+    )
+
+
+def _refit(mixture: Mixture, points: np.ndarray, weights: np.ndarray) -> Mixture:
+    """Run weighted EM. A part with few effective points keeps most of its old shape."""
+    weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
+    points, weights = points[weights > 1e-7], weights[weights > 1e-7]
+    for _ in range(4):
+        mass, effective, shifts, scatters = _weighted_moments(mixture, points, weights)
+        trust = (effective / (effective + 4))[:, None]
+        old = mixture.roots @ mixture.roots.mT
+        scatters = trust[..., None] * scatters + (1 - trust[..., None]) * old
+        kept = mass > 1e-4 * mass.sum()
+        means = mixture.means + shifts
+        mixture = make_mixture(mass[kept] + 0.002 * mass.sum(), means[kept], scatters[kept])
+    return mixture
+
+
+@jit
+def _weighted_moments(
+    mixture: Mixture, points: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return each part's mass, effective number of points, shift of centre and scale matrix."""
+    parts, size = mixture.means.shape
+    mass, squares, pull = np.zeros(parts), np.zeros(parts), np.zeros(parts)
+    shifts, scatters = np.zeros((parts, size)), np.zeros((parts, size, size))
+    near = np.empty(parts)
+    for row in range(len(points)):
+        total = 0.0
+        for k in range(parts):
+            near[k] = closeness(mixture, k, points[row])
+            total += mixture.heights[k] * near[k] ** POWER
+        for k in range(parts):
+            share = weights[row] * mixture.heights[k] * near[k] ** POWER / total
+            # A t density is a scale mixture of Normals; this is the expected precision.
+            strength = share * near[k] * 2 * POWER / mixture.dof
+            mass[k] += share
+            squares[k] += share * share
+            pull[k] += strength
+            for i in range(size):
+                offset = points[row, i] - mixture.means[k, i]
+                shifts[k, i] += strength * offset
+                for j in range(size):
+                    scatters[k, i, j] += strength * offset * (points[row, j] - mixture.means[k, j])
+    for k in range(parts):
+        squares[k] = mass[k] ** 2 / (squares[k] + 1e-300)
+        for i in range(size):
+            shifts[k, i] /= pull[k]
+        for i in range(size):
+            for j in range(size):
+                scatters[k, i, j] = scatters[k, i, j] / pull[k] - shifts[k, i] * shifts[k, j]
+    return mass, squares, shifts, scatters

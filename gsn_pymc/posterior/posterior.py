@@ -1,0 +1,94 @@
+"""The posterior of one sample, as the builders, samplers and comparisons share it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.posterior.adaptation import Proposal, fit_proposal, mode_shares
+from gsn_pymc.posterior.newton import Mode
+from gsn_pymc.posterior.search import find_modes
+from gsn_pymc.posterior.target import Target, make_target, to_thetas
+from gsn_pymc.priors import Priors, PriorsLike, as_priors
+
+NOTABLE_SHARE = 0.02
+"""A mode with less of the mass than this does not decide how to model or to sample."""
+
+
+@dataclass(eq=False)
+class Posterior:
+    """A sample and its priors. What follows from them is worked out when first needed.
+
+    Without ``jacobian`` the density is in the user's parameters, for point estimates.
+    """
+
+    sample: Sample
+    priors: Priors
+    jacobian: bool = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "target"}
+
+    @cached_property
+    def target(self) -> Target:
+        """The compiled log density."""
+        return make_target(self.sample.tally, self.priors.marginals(), self.jacobian)
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """The local maxima: the most massive first or, for point estimates, the highest."""
+        if len(self.target.free) == 0:
+            return []
+        if not self.jacobian:
+            return find_modes(self.target, self.sample.values, tolerance=1e-7)
+        return sorted(find_modes(self.target, self.sample.values), key=lambda mode: -mode.log_mass)
+
+    @cached_property
+    def proposal(self) -> Proposal:
+        """A mixture that approximates the posterior over all its modes."""
+        return fit_proposal(self.target, self.modes)
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """For each of mu, sigma and p: its coordinate at the dominant mode, and the width there."""
+        anchors = np.zeros((3, 2))
+        for mode in self.modes[:1]:
+            anchors[self.target.free] = np.column_stack([mode.point, mode.widths])
+        return anchors
+
+    def notable_modes(self) -> list[tuple[np.ndarray, float]]:
+        """Return (mu, sigma, p) and the share of the mass for each mode that matters."""
+        thetas = to_thetas(self.target, np.array([mode.point for mode in self.modes]))
+        pairs = zip(thetas, mode_shares(self.modes), strict=True)
+        return [(theta, float(share)) for theta, share in pairs if share > NOTABLE_SHARE]
+
+    def shared_mass(self) -> str:
+        """Describe the modes if more than one matters; otherwise return an empty string."""
+        modes = self.notable_modes()
+        places = ", ".join(f"mu = {theta[0]:.3g}" for theta, _ in modes)
+        return f"The posterior's mass is shared between modes, near {places}." * (len(modes) > 1)
+
+    def with_settled_rounding(self) -> "Posterior":
+        """Use the interval likelihood throughout, if it matters anywhere near a notable mode.
+
+        Otherwise it is kept for the small sigmas where the density has its spike, and the switch
+        between the two lies where the posterior has no mass.
+        """
+        sample = self.sample
+        if not (0 < sample.rounded_below < math.inf and self.modes):
+            return self
+        lowered = np.array([m.point - 3 * np.sqrt(np.diag(m.covariance)) for m in self.modes])
+        notable = mode_shares(self.modes) > NOTABLE_SHARE
+        if to_thetas(self.target, lowered)[notable, 1].min() >= sample.rounded_below:
+            return self
+        coarse = sample.with_rounding(sample.resolution, math.inf)
+        return Posterior(coarse, self.priors, self.jacobian)
+
+
+def make_posterior(data: Any, priors: PriorsLike, resolution: float | None = None) -> Posterior:
+    """Check users' input, fill in the default priors and decide how to treat rounding."""
+    priors, sample = as_priors(priors), as_sample(data, resolution)
+    return Posterior(sample, priors.with_defaults(sample.values)).with_settled_rounding()

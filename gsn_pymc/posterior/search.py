@@ -1,0 +1,184 @@
+"""A global search for the modes of a GSN likelihood or posterior.
+
+The modes lie along the ridge mu / p = mean, with aliases near (mu / 2, p / 2), (mu / 3, p / 3),
+and so on. The search scans that ridge, lets EM settle each guess, climbs from the best ones and
+then tries the aliases of the winner.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from gsn_pymc.posterior.em import em_step
+from gsn_pymc.posterior.newton import Mode, climb
+from gsn_pymc.posterior.target import Target, survey, to_points, to_thetas
+from gsn_pymc.priors import Family, robust_spread
+from gsn_pymc.series.total import Tally
+
+ALIASES = np.array([2, 3, 3 / 2, 1 / 2, 1 / 3, 2 / 3])
+RIDGE_POWERS = np.array([1.0, 0.5, 1.0])
+"""Scaling (mu, sigma, p) by r to these powers keeps the mean, and the law's outline."""
+
+_SCAN_POINTS = 320
+_CLIMBS = 8
+
+
+def find_modes(target: Target, values: np.ndarray, tolerance: float = 1e-3) -> list[Mode]:
+    """Return the modes of ``target``, highest first. ``values`` are the data, for the guesses."""
+    size = len(values)
+    rough = target._replace(tally=_thinned(target.tally))
+    with np.errstate(all="ignore"):
+        starts = _scan(rough, _guesses(target, values), size)
+        modes = refine(rough, starts, size, tolerance)
+        if not modes:
+            raise ValueError(
+                "The data have no probability under these priors or fixed values. "
+                "Check that they are in the data's units."
+            )
+        for _ in range(4):
+            best = modes[0]
+            aliases = _settled(rough, _aliases(target, modes), size, steps=1)
+            promising = aliases[0][aliases[1] > best.log_density - _margin(size)]
+            if len(promising) == 0:
+                break
+            starts = np.vstack([*(mode.point for mode in modes), promising])
+            modes = refine(rough, starts, size, tolerance)
+            if modes[0].log_density < best.log_density + 0.1:
+                break
+        if len(rough.tally.points) < len(target.tally.points):
+            starts = np.array([mode.point for mode in modes])
+            heights = survey(target, starts).log_density
+            contenders = starts[heights > heights.max() - _margin(size)]
+            modes = refine(target, contenders, size, tolerance)
+    return modes
+
+
+def refine(target: Target, starts: np.ndarray, size: float, tolerance: float) -> list[Mode]:
+    """Climb from each start, and return the distinct modes."""
+    return climb(partial(survey, target), partial(scales, target, size), starts, size, tolerance)
+
+
+def scales(target: Target, size: float, points: np.ndarray) -> np.ndarray:
+    """Return roughly each coordinate's standard deviation if the counts were known."""
+    _, sigma, p = to_thetas(target, points).T
+    on_mu = target.priors[0]
+    mu_scale = sigma * np.sqrt(p)
+    if on_mu.high - on_mu.low < math.inf or on_mu.low != -on_mu.high:
+        moved = to_thetas(target, points + 1e-3)[:, 0] - to_thetas(target, points)[:, 0]
+        mu_scale = np.minimum(1.0, mu_scale * 1e-3 / np.abs(moved))
+    p_scale = 1 / np.sqrt(np.maximum(1 - p, 1 / size))
+    per_observation = np.column_stack([mu_scale, np.full_like(p, 0.7), p_scale])
+    return per_observation[:, target.free] / math.sqrt(size)
+
+
+def _margin(size: float) -> float:
+    """How far under the best a rough guess may lie and still lead to a mode that matters."""
+    return 25 + 0.15 * size
+
+
+def _thinned(tally: Tally) -> Tally:
+    """Keep a few hundred order statistics, densest at the ends, where the sharp teeth are."""
+    if len(tally.points) <= 2 * _SCAN_POINTS:
+        return tally
+    shares = (1 - np.cos(np.linspace(0, math.pi, _SCAN_POINTS))) / 2
+    last = len(tally.points)
+    edges = np.unique(np.r_[np.rint(shares * last).astype(int), 1, 2, 3, last - 3 : last])
+    points = tally.points[(edges[:-1] + edges[1:]) // 2]
+    return tally._replace(points=points, weights=np.add.reduceat(tally.weights, edges[:-1]))
+
+
+def _guesses(target: Target, values: np.ndarray) -> np.ndarray:
+    """Return rows of (mu, sigma, p) that cover the ridge, for smooth and for comb-like data."""
+    mean, variance = values.mean(), values.var()
+    sign, centre = math.copysign(1, mean), abs(mean) + 1e-9 * math.sqrt(variance)
+    ahead = sign * values
+    lowest = np.sort(np.partition(ahead, min(10, len(ahead) - 1))[:10])
+    nearest = lowest[:3]
+
+    least_p = min(0.01, 0.02 * robust_spread(values) / centre, max(nearest[0] / centre / 2, 1e-4))
+    p = np.r_[0.99, np.geomspace(0.9, least_p, 14)]
+    mu = p * centre
+    sigma = np.sqrt(np.maximum(p * variance - mu**2 * (1 - p) / p, (0.35 * mu) ** 2))
+    guesses = [np.column_stack([mu, sigma, p]), [[centre, math.sqrt(variance), 0.99]]]
+
+    # A comb's first teeth hold the values nearest to zero, unless the sample is small.
+    if nearest[-1] > 0:
+        teeth = (nearest[nearest > 0, None] / np.arange(1, 13)).ravel()
+        skipped = np.tile(np.arange(12), (nearest > 0).sum())
+        teeth = teeth[len(values) * teeth / centre * skipped < 12]
+        least = max(min(teeth.min(), nearest[-1]) / 1.5, 1e-7 * centre)
+        grid = np.geomspace(centre, least, min(40, 2 + int(7 * abs(math.log(centre / least)))))
+        for mu, sharpness in ((grid, 0.15), (teeth, 0.08), _sharp_teeth(lowest, values)):
+            guesses.append(np.column_stack([mu, sharpness * mu, np.minimum(mu / centre, 0.99)]))
+
+    thetas = np.vstack(guesses) * [sign, 1, 1]
+    on_mu, _, on_p = target.priors
+    if on_mu.family in (Family.NORMAL, Family.FIXED):
+        from_prior = thetas[:15:3].copy()
+        from_prior[:, 0] = on_mu.a
+        thetas = np.vstack([thetas, from_prior])
+    if on_p.family == Family.BETA:
+        p_mean = on_p.a / (on_p.a + on_p.b)
+        thetas = np.vstack([thetas, [p_mean * mean, math.sqrt(p_mean * variance), p_mean]])
+    return thetas
+
+
+def _sharp_teeth(lowest: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the spacings that fit the lowest values best, and sigma / mu for each.
+
+    The lowest is put on each tooth that it can plausibly be on. Each next value goes to its
+    nearest tooth, and refines the spacing for the one after.
+    """
+    lowest = lowest[lowest > 0]
+    first = np.arange(1.0, 200.0)
+    spacing = lowest[0] / first
+    spacing = spacing[len(values) * spacing * (first - 1) <= 12 * abs(values.mean())]
+    counts = np.empty((len(lowest), len(spacing)))
+    for i, value in enumerate(lowest):
+        counts[i] = np.maximum(1.0, np.rint(value / spacing))
+        spacing = lowest[: i + 1].sum() / counts[: i + 1].sum(axis=0)
+    sharpness = np.sqrt(np.mean((lowest[:, None] / spacing - counts) ** 2 / counts, axis=0))
+    sharpness = np.maximum(sharpness, 1e-9)
+    best = np.argsort(np.log(sharpness * np.sqrt(counts)).sum(axis=0))[:4]
+    return spacing[best], sharpness[best]
+
+
+def _aliases(target: Target, modes: list[Mode]) -> np.ndarray:
+    """Return the aliases of the highest mode that are not modes already."""
+    known = to_thetas(target, np.array([mode.point for mode in modes]))
+    aliases = known[0] * ALIASES[:, None] ** RIDGE_POWERS
+    is_known = (np.abs(aliases[:, :1] / known[:, 0] - 1) < 0.04).any(axis=1)
+    return aliases[~is_known & (aliases[:, 2] < 1.5)]
+
+
+def _settled(
+    target: Target, thetas: np.ndarray, size: int, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take a few EM steps, and return the highest point on each path with its log density."""
+    points = to_points(target, thetas)
+    at = survey(target, points)
+    best, heights = points, at.log_density
+    for _ in range(steps):
+        thetas = em_step(target, to_thetas(target, points), at.score, np.full(len(points), size))
+        thetas[:, 2] = np.minimum(thetas[:, 2], 1 - 0.5 / size)
+        points = to_points(target, thetas)
+        at = survey(target, points)
+        best = np.where((at.log_density > heights)[:, None], points, best)
+        heights = np.fmax(heights, at.log_density)
+    return best, heights
+
+
+def _scan(target: Target, guesses: np.ndarray, size: int) -> np.ndarray:
+    """Return the best settled guesses, no two of them alike."""
+    points, heights = _settled(target, guesses, size, steps=2)
+    thetas = to_thetas(target, points)
+    chosen: list[int] = []
+    open_ = heights > heights.max() - _margin(size)
+    while open_.any() and len(chosen) < _CLIMBS:
+        best = int(np.argmax(np.where(open_, heights, -np.inf)))
+        chosen.append(best)
+        mu, sigma, _ = thetas[best]
+        alike = np.abs(thetas[:, 0] - mu) <= 0.5 * sigma * np.sqrt(thetas[best, 2])
+        open_ &= ~(alike & (np.abs(np.log(thetas[:, 1] / sigma)) < 0.7))
+    return points[chosen]

@@ -1,0 +1,1 @@
+"""The density, tails, quantiles and counts of the GSN distribution, in numba."""

@@ -1,0 +1,146 @@
+"""The series over arrays.
+
+Each kernel takes two values and three parameters, as vectors of length one or n, and fills a
+matrix with a row for each output. Invalid parameters give NaN, element by element.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike
+
+from gsn_pymc.jit import Linked, jit, jit_inline
+from gsn_pymc.series.counts import draw_count, draw_within
+from gsn_pymc.series.curvature import hessian
+from gsn_pymc.series.density import density
+from gsn_pymc.series.law import Law, is_valid, make_law
+from gsn_pymc.series.likelihood import finite, likelihood
+from gsn_pymc.series.quantile import quantile
+
+type Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+class Kernel(NamedTuple):
+    """A compiled loop and the number of its outputs."""
+
+    fill: Callable[..., None]
+    outputs: int
+
+    def __call__(self, *arguments: ArrayLike, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Broadcast the five arguments, and return the outputs along a new first axis."""
+        arrays = [np.asarray(argument, dtype=float) for argument in arguments]
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        columns = tuple(
+            (array if array.size == 1 else np.broadcast_to(array, shape)).flatten()
+            for array in arrays
+        )
+        result = np.empty((self.outputs, math.prod(shape)))
+        self.fill(columns, result, *([] if rng is None else [rng]))
+        return result.reshape(self.outputs, *shape)
+
+    def linked(self) -> Linked:
+        """Make the loop callable from a compiled graph."""
+        return Linked(self.fill, types.none(types.UniTuple(types.f8[::1], 5), types.f8[:, ::1]))
+
+
+@jit_inline
+def _element(column: np.ndarray, i: int) -> float:
+    return column[np.uint64(i if len(column) > 1 else 0)]
+
+
+@jit
+def _next_run(columns: Columns, start: int, result: np.ndarray) -> tuple[Law, int, int]:
+    """Return the next rows that share their parameters, and their law.
+
+    If the parameters are invalid, the rows are filled with NaN and the range is empty.
+    """
+    mu, sigma, p = columns[2:]
+    size = result.shape[1]
+    first = _element(mu, start), _element(sigma, start), _element(p, start)
+    stop = size if len(mu) == len(sigma) == len(p) == 1 else start + 1
+    while stop < size and (_element(mu, stop), _element(sigma, stop), _element(p, stop)) == first:
+        stop += 1
+    if is_valid(*first):
+        return make_law(*first), start, stop
+    for j in range(len(result)):
+        for i in range(start, stop):
+            result[j, i] = math.nan
+    return make_law(0.0, 1.0, 1.0), stop, stop
+
+
+@jit
+def _fill_likelihood(columns: Columns, result: np.ndarray) -> None:
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        last, at = (math.nan, math.nan), likelihood(law, math.nan, math.nan)
+        for i in range(start, stop):
+            bounds = _element(columns[0], i), _element(columns[1], i)
+            if bounds != last:  # pm.Truncated repeats its bounds for every observation
+                last, at = bounds, likelihood(law, *bounds)
+            result[0, i] = at.log
+            result[1, i], result[2, i] = finite(at.d_lower), finite(at.d_upper)
+            result[3, i], result[4, i] = finite(at.d_mu), finite(at.d_sigma)
+            result[5, i] = finite(at.d_p)
+
+
+@jit
+def _fill_hessian(columns: Columns, result: np.ndarray) -> None:
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        for i in range(start, stop):
+            matrix = hessian(law, _element(columns[0], i), _element(columns[1], i))
+            for j in range(25):
+                result[j, i] = finite(matrix[j // 5, j % 5])
+
+
+@jit
+def _fill_quantile(columns: Columns, result: np.ndarray) -> None:
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        for i in range(start, stop):
+            below, above = _element(columns[0], i), _element(columns[1], i)
+            result[0, i] = quantile(law, math.log(below), math.log(above))
+
+
+@jit
+def _fill_count_moments(columns: Columns, result: np.ndarray) -> None:
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        for i in range(start, stop):
+            x = _element(columns[0], i)
+            moments = density(law, x)[5:] if abs(x) < math.inf else (math.nan, math.nan)
+            result[0, i], result[1, i] = moments
+
+
+@jit
+def _fill_counts(columns: Columns, result: np.ndarray, rng: np.random.Generator) -> None:
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        for i in range(start, stop):
+            lower, upper = _element(columns[0], i), _element(columns[1], i)
+            x = draw_within(rng, law, lower, upper) if lower < upper else lower
+            result[0, i] = draw_count(rng, law, x) if abs(x) < math.inf else math.nan
+
+
+log_likelihood = Kernel(_fill_likelihood, 6)
+"""(lower, upper, mu, sigma, p) -> the log-likelihood and its five partial derivatives."""
+
+log_likelihood_hessian = Kernel(_fill_hessian, 25)
+"""(lower, upper, mu, sigma, p) -> the Hessian of the log-likelihood, row by row."""
+
+quantiles = Kernel(_fill_quantile, 1)
+"""(probability below, probability above, mu, sigma, p) -> the quantile."""
+
+count_moments = Kernel(_fill_count_moments, 2)
+"""(x, x, mu, sigma, p) -> E[N | x] and E[1/N | x]."""
+
+count_draws = Kernel(_fill_counts, 1)
+"""(lower, upper, mu, sigma, p, rng=) -> a draw of N given the observation."""

@@ -1,0 +1,140 @@
+"""The log-likelihood of one observation, which is a point or an interval.
+
+Censoring, rounding, truncation and both tails are all intervals, so this is the one function
+that the PyTensor Op, the estimators and the samplers need.
+"""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from gsn_pymc.jit import jit, jit_inline
+from gsn_pymc.series.density import density
+from gsn_pymc.series.law import Law, is_laplace
+from gsn_pymc.series.special import log1mexp
+from gsn_pymc.series.tails import Tail, spill_at, tails
+
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(5)
+_LARGEST = sys.float_info.max
+
+
+class Likelihood(NamedTuple):
+    """A log density or log probability, and its partial derivatives."""
+
+    log: float
+    d_lower: float
+    d_upper: float
+    d_mu: float
+    d_sigma: float
+    d_p: float
+
+
+@jit_inline
+def likelihood(law: Law, lower: float, upper: float) -> Likelihood:
+    """Return log f(lower) if the bounds are equal, and log P(lower < X <= upper) otherwise."""
+    if lower == upper and abs(lower) < math.inf:
+        at = density(law, lower)
+        return Likelihood(at.log, at.d_x / 2, at.d_x / 2, at.d_mu, at.d_sigma, at.d_p)
+    if lower < upper:
+        return _interval(law, lower, upper)
+    return Likelihood(-math.inf if lower >= upper else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+@jit_inline
+def finite(derivative: float) -> float:
+    """Bound a derivative that overflowed, so that a zero weight on it gives zero and not NaN."""
+    return 0.0 if math.isnan(derivative) else min(max(derivative, -_LARGEST), _LARGEST)
+
+
+@jit
+def _interval(law: Law, lower: float, upper: float) -> Likelihood:
+    if lower == -math.inf:
+        mass = Tail(0.0, 0.0) if upper == math.inf else tails(law, upper)[0]
+    elif upper == math.inf:
+        mass = tails(law, lower)[1]
+    elif _is_narrow(law, lower, upper):
+        return _by_quadrature(law, lower, upper)
+    else:
+        mass = _between(law, lower, upper)
+        if math.isnan(mass.log):
+            return _by_quadrature(law, lower, upper)
+    d_lower, lower_mu, lower_sigma = _flux(law, lower, mass.log)
+    d_upper, upper_mu, upper_sigma = _flux(law, upper, mass.log)
+    d_mu, d_sigma = upper_mu - lower_mu, upper_sigma - lower_sigma
+    return Likelihood(mass.log, -d_lower, d_upper, d_mu, d_sigma, mass.d_p)
+
+
+@jit
+def _flux(law: Law, x: float, log_mass: float) -> tuple[float, float, float]:
+    """Return the cdf's derivatives in x, mu and sigma, divided by a mass.
+
+    They are f, -f E[N | x] and -sigma df/dmu.
+    """
+    if abs(x) == math.inf or log_mass == -math.inf:
+        return 0.0, 0.0, 0.0
+    at = density(law, x)
+    ratio = math.exp(at.log - log_mass)
+    if ratio == 0:
+        return 0.0, 0.0, 0.0
+    return ratio, -ratio * at.mean_count, -ratio * law.sigma * at.d_mu
+
+
+@jit
+def _is_narrow(law: Law, lower: float, upper: float) -> bool:
+    """Say whether no term of the density changes by much more than a factor e across the gap."""
+    if law.p < 1 and min(law.sign * lower, law.sign * upper) > 0:
+        if is_laplace(law, lower) and is_laplace(law, upper):
+            return (upper - lower) * law.right_decay < 1
+    z = abs(law.sign * lower - law.mu) / law.sigma
+    steepest = z if law.p == 1 else min(law.s + law.m, max(z, law.m))
+    return (upper - lower) / law.sigma * (steepest + 2) < 1
+
+
+@jit
+def _by_quadrature(law: Law, lower: float, upper: float) -> Likelihood:
+    half_width = upper / 2 - lower / 2
+    top, total, d_mu, d_sigma, d_p = -_LARGEST, 0.0, 0.0, 0.0, 0.0
+    for j in range(len(_GAUSS_NODES)):
+        at = density(law, lower + half_width * (1 + _GAUSS_NODES[j]))
+        rescale = math.exp(min(top - at.log, 0.0))
+        top = max(top, at.log)
+        weight = _GAUSS_WEIGHTS[j] * math.exp(at.log - top)
+        total = total * rescale + weight
+        d_mu = d_mu * rescale + weight * at.d_mu
+        d_sigma = d_sigma * rescale + weight * at.d_sigma
+        d_p = d_p * rescale + weight * at.d_p
+    log = top + math.log(total) + math.log(half_width)
+    d_lower, d_upper = -_flux(law, lower, log)[0], _flux(law, upper, log)[0]
+    return Likelihood(log, d_lower, d_upper, d_mu / total, d_sigma / total, d_p / total)
+
+
+@jit
+def _between(law: Law, lower: float, upper: float) -> Tail:
+    """Return the mass of a bounded interval, or NaN if it is lost to cancellation."""
+    (below_lower, above_lower), (below_upper, above_upper) = tails(law, lower), tails(law, upper)
+    if below_upper.log < above_lower.log:
+        whole, part = below_upper, below_lower
+    else:
+        whole, part = above_lower, above_upper
+    log_share = part.log - whole.log
+    if part.log == -math.inf:
+        return whole
+    if log_share > -1e-3 and law.p < 1 and not law.slow_nodes:
+        if not (is_laplace(law, lower) or is_laplace(law, upper)):
+            left = spill_at(law, min(law.sign * lower, law.sign * upper))
+            right = spill_at(law, max(law.sign * lower, law.sign * upper))
+            if left.passed == right.passed:
+                # Between two teeth of a comb the cdf is flat, but the spills are still exact.
+                top = max(left.log_scale, right.log_scale)
+                if top == -math.inf:
+                    return Tail(top, 0.0)
+                on_left, on_right = math.exp(left.log_scale - top), math.exp(right.log_scale - top)
+                mass = on_right * right.value - on_left * left.value
+                d_p = on_right * right.d_p - on_left * left.d_p
+                return Tail(top + math.log(mass), d_p / mass)
+    if log_share > -1e-8:
+        return Tail(math.nan, 0.0)
+    d_p = (whole.d_p - math.exp(log_share) * part.d_p) / -math.expm1(log_share)
+    return Tail(whole.log + log1mexp(log_share), d_p)

@@ -1,0 +1,1 @@
+"""PyMC step methods: thin adapters around the kernels."""

@@ -1,0 +1,79 @@
+"""What ``pm.sample`` does on a builder's model: the step that it picks, and where it starts."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import _support_point
+from pymc.step_methods import STEP_METHODS
+from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep, flatten_steps
+
+from gsn_pymc.distributions.anchored import AnchoredRV
+from gsn_pymc.posterior.target import to_thetas
+from gsn_pymc.steps.jump import GSNJump
+from gsn_pymc.steps.recognition import Core, find_core
+from gsn_pymc.steps.sample_call import SampleCall, current_sample_call
+
+
+class NUTSWithJumps(BlockedStep):
+    """Stands in for NUTS in PyMC's choice of steps, and builds ``[GSNJump, NUTS]``."""
+
+    name = "nuts"  # so that target_accept= and nuts={...} reach it
+
+    def __new__(cls, vars: Any, *, model: pm.Model, **kwargs: Any) -> Any:
+        core = find_core(model)
+        assert core is not None
+        shared = {key: kwargs[key] for key in ("initial_point", "compile_kwargs")}
+        if len(vars) == len(core.variables) and not core.extras:
+            # An adapted metric would take the distance between modes for the width of one.
+            metric = core.posterior.modes[0].covariance / np.outer(*core.anchors[[1, 1]])
+            kwargs = {"scaling": metric, "is_cov": True, **kwargs}
+        kwargs.setdefault("target_accept", 0.9)
+        return CompoundStep([GSNJump(model=model, **shared), pm.NUTS(vars, model=model, **kwargs)])
+
+    @staticmethod
+    def competence(var: Any, has_grad: bool) -> Any:
+        call = current_sample_call()
+        if call is None or call.nuts_sampler not in (None, "pymc"):
+            return Competence.INCOMPATIBLE
+        if pm.NUTS.competence(var, has_grad) == Competence.INCOMPATIBLE:
+            return Competence.INCOMPATIBLE
+        return Competence.IDEAL if find_core(call.model) else Competence.INCOMPATIBLE
+
+
+@_support_point.register(AnchoredRV)
+def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any) -> Any:
+    """Start at the dominant mode of the model as it is now, which ``pm.do`` may have moved."""
+    call = current_sample_call()
+    core = call and find_core(call.model)
+    names = [variable.name for variable in core.variables] if core else []
+    if not (call and core and rv.name in names):
+        return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
+    if rv.name == names[0]:
+        _warn_if_stuck(call, core)
+    target, mode = core.posterior.target, core.posterior.modes[0]
+    theta = to_thetas(target, mode.point[None])[0]
+    return pt.constant(theta[target.free[names.index(rv.name)]], dtype="float64")
+
+
+def _warn_if_stuck(call: SampleCall, core: Core) -> None:
+    """Say so if modes share the mass and the user chose a sampler that stays in one."""
+    chosen = call.step if isinstance(call.step, list | tuple) else [call.step] * bool(call.step)
+    steps = [step for given in chosen for step in flatten_steps(given)]
+    if any(isinstance(step, GSNJump) for step in steps):
+        return
+    taken = {variable for step in steps for variable in step.vars}
+    left_to_us = any(variable not in taken for variable in call.model.continuous_value_vars)
+    if left_to_us and call.nuts_sampler in (None, "pymc"):
+        return
+    if advice := core.posterior.shared_mass():
+        warnings.warn(
+            f"{advice} The sampler that you chose may not cross between them. Use a bare "
+            "pm.sample(), or add gsn_pymc.GSNJump() to a list of steps.",
+            stacklevel=2,
+        )
+
+
+STEP_METHODS.append(NUTSWithJumps)

@@ -1,0 +1,119 @@
+"""Reading the GSN posterior back out of a PyMC model.
+
+Users extend models, and ``pm.do`` and ``pm.observe`` rewrite them, while a tag would survive all
+that. So the data, the priors and the fixed values are read from the graph as it now stands.
+"""
+
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+from pymc.pytensorf import extract_obs_data
+from pytensor.compile import SharedVariable
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random import basic as random
+from pytensor.tensor.variable import TensorVariable
+
+from gsn_pymc.data.sample import Sample
+from gsn_pymc.distributions.anchored import AnchoredRootRV, Centred
+from gsn_pymc.distributions.gsn import GSNRV
+from gsn_pymc.distributions.recorded import RecordedGSNRV, Recording
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.priors import PARAMETERS, Prior, Priors
+
+_REPORT_FAMILIES = {"mu": random.NormalRV, "sigma": random.InvGammaRV, "p": random.BetaRV}
+
+_posteriors: weakref.WeakKeyDictionary[pm.Model, Posterior] = weakref.WeakKeyDictionary()
+
+
+class Core(NamedTuple):
+    """The part of a model that ``build_model`` made."""
+
+    posterior: Posterior
+    # The free ones among mu, sigma and p, in that order.
+    variables: list[TensorVariable]
+    # A kernel's point is anchors[0] + anchors[1] * the model's value variables.
+    anchors: np.ndarray
+    observed: TensorVariable
+    # Whatever else the model holds: further variables, likelihoods and potentials.
+    extras: list[TensorVariable]
+
+
+def remember(model: pm.Model, posterior: Posterior) -> None:
+    """Keep a model's posterior, to save a second mode search while the model is unchanged."""
+    _posteriors[model] = posterior
+
+
+def find_core(model: pm.Model) -> Core | None:
+    """Find a GSN sample whose parameters are each a builder's scalar variable or a constant."""
+    for observed in model.observed_RVs:
+        if isinstance(observed.owner.op, GSNRV | RecordedGSNRV) and observed.ndim == 1:
+            if core := _core_around(model, observed):
+                return core
+    return None
+
+
+def _core_around(model: pm.Model, observed: TensorVariable) -> Core | None:
+    arguments = observed.owner.op.dist_params(observed.owner)
+    given: dict[str, Prior] = {}
+    variables: list[TensorVariable] = []
+    for name, parameter in zip(PARAMETERS, arguments, strict=False):
+        transform = model.rvs_to_transforms.get(parameter)
+        if parameter.ndim == 0 and isinstance(transform, Centred) and parameter not in variables:
+            keyword = "sigma2" if isinstance(parameter.owner.op, AnchoredRootRV) else name
+            given[keyword] = _prior_of(model, name, parameter)
+            variables.append(parameter)
+        else:
+            given[name] = _value_of(model, parameter, ndim=0)
+    sample = _sample_of(model, observed, arguments[3:])
+    if sample is None or not variables or any(prior is None for prior in given.values()):
+        return None
+    posterior = Posterior(sample, Priors(**given))
+    known = _posteriors.get(model)
+    if known and known.priors == posterior.priors and known.sample.equals(sample):
+        posterior = known
+    remember(model, posterior)
+    own = {observed, *variables}
+    extras = [variable for variable in (*model.basic_RVs, *model.potentials) if variable not in own]
+    anchors = np.column_stack([_value_of(model, v.owner.inputs[1], ndim=1) for v in variables])
+    return Core(posterior, variables, anchors, observed, extras)
+
+
+def _prior_of(model: pm.Model, name: str, parameter: TensorVariable) -> Prior:
+    prior = parameter.owner.inputs[0]
+    if set(ancestors([prior])) & set(model.basic_RVs):
+        return None
+    if isinstance(prior.owner.op, _REPORT_FAMILIES[name]):
+        first, second = (_value_of(model, v, 0) for v in prior.owner.op.dist_params(prior.owner))
+        return first, second
+    return prior
+
+
+def _value_of(model: pm.Model, variable: Any, ndim: int) -> Any:
+    """Evaluate a variable, unless it depends on something that is sampled."""
+    if not isinstance(variable, Constant | SharedVariable):
+        if set(ancestors([variable], blockers=model.observed_RVs)) & set(model.free_RVs):
+            return None
+        (variable,) = model.replace_rvs_by_values([variable])
+    if isinstance(variable, SharedVariable):
+        value = variable.get_value()
+    else:
+        value = (
+            variable.data if isinstance(variable, Constant) else variable.eval(mode="FAST_COMPILE")
+        )
+    if np.ndim(value) > ndim:
+        return None
+    return float(value) if np.ndim(value) == 0 else value
+
+
+def _sample_of(model: pm.Model, observed: TensorVariable, arguments: Any) -> Sample | None:
+    values = np.asarray(extract_obs_data(model.rvs_to_values[observed]), dtype=float)
+    if not arguments:
+        return Sample(values)
+    location, *constants = (_value_of(model, argument, ndim=0) for argument in arguments)
+    if location != 0 or None in constants:
+        return None
+    recording = Recording(*constants)
+    return Sample(values, recording.resolution, recording.rounded_below)
