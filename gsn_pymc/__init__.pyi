@@ -4,3 +4,16 @@ from .builders.marginal import build_model as build_model
 from .distributions.gsn import GSN as GSN
 from .priors import Priors as Priors
 from .steps.jump import GSNJump as GSNJump
+from .builders.latent import build_latent_model as build_latent_model
+from .estimation.estimate import Estimate as Estimate
+from .estimation.optimum import fit_map as fit_map
+from .estimation.optimum import fit_mle as fit_mle
+from .exceptions import ConvergenceWarning as ConvergenceWarning
+from .fitting.fit import fit as fit
+from .fitting.pointwise import add_log_likelihood as add_log_likelihood
+from .fitting.pointwise import add_posterior_predictive as add_posterior_predictive
+from .fitting.pointwise import count_probabilities as count_probabilities
+from .fitting.summaries import bayes_estimates as bayes_estimates
+from .fitting.summaries import compare_samplers as compare_samplers
+from .steps.gibbs import GSNGibbs as GSNGibbs
+from .steps.metropolis import GSNMetropolis as GSNMetropolis

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.stats import rv_continuous
 from scipy.stats._distn_infrastructure import _ShapeInfo, rv_continuous_frozen
 
+from gsn_pymc.data.checks import as_vector
 from gsn_pymc.series import elementwise
+from gsn_pymc.series.components import draw_sums
 
 type Array = np.ndarray
 
@@ -66,13 +68,10 @@ class GeomSkewNorm(rv_continuous):
     def _rvs(
         self, mu: Array, sigma: Array, p: Array, size: Any = None, random_state: Any = None
     ) -> Array:
-        # NumPy's geometric draws are integers, which overflow when p is tiny.
-        with np.errstate(divide="ignore"):
-            count = 1 + np.floor(random_state.standard_exponential(size) / -np.log1p(-p))
-        return count * mu + np.sqrt(count) * sigma * random_state.standard_normal(size)
+        return draw_sums(random_state, mu, sigma, p, size)
 
     def _stats(self, mu: Array, sigma: Array, p: Array) -> tuple[Array, Array, Array, Array]:
-        # The cumulants of a random sum, through the shares of the variance that N and the terms add.
+        # The cumulants of a random sum, through the shares of the variance from N and the terms.
         q = 1 - p
         scale = np.hypot(mu * np.sqrt(q), sigma * np.sqrt(p))
         drift, noise = mu / scale, p * (sigma / scale) ** 2
@@ -80,6 +79,27 @@ class GeomSkewNorm(rv_continuous):
         skewness = drift * (from_count * (1 + q) + 3 * q * noise)
         kurtosis = drift**2 * (from_count * (1 + 4 * q + q * q) + 6 * q * (1 + q) * noise)
         return mu / p, (scale / p) ** 2, skewness, kurtosis + 3 * q * noise**2
+
+    def fit(self, data: Any, *args: Any, **kwds: Any) -> tuple[float, ...]:
+        """Return the maximum likelihood (mu, sigma, p, loc, scale), by ``fit_mle``.
+
+        Fix a parameter in SciPy's way, as in ``fmu=0`` or ``f2=1``. ``scale`` duplicates mu and
+        sigma, so it is fixed at ``fscale`` (default 1), and ``loc`` at ``floc`` (default 0).
+        The search is global, so starting guesses are not needed and are ignored.
+        """
+        from gsn_pymc.estimation.optimum import fit_mle
+
+        loc, scale = kwds.pop("floc", 0.0), kwds.pop("fscale", 1.0)
+        fixed = {
+            name: kwds.pop(key)
+            for i, name in enumerate(("mu", "sigma", "p"))
+            for key in (f"f{i}", f"f{name}", f"fix_{name}")
+            if key in kwds
+        }
+        if kwds.pop("method", "mle").lower() != "mle" or kwds.keys() - {"loc", "scale"}:
+            raise TypeError(f"geomskewnorm.fit is by maximum likelihood, without {list(kwds)}.")
+        estimate = fit_mle((as_vector(data, "data") - loc) / scale, fixed=fixed)
+        return estimate.mu, estimate.sigma, estimate.p, loc, scale
 
     def freeze(self, *args: Any, **kwds: Any) -> "FrozenGeomSkewNorm":
         """Fix the parameters."""

@@ -9,13 +9,11 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import Sample
+from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import anchored
 from gsn_pymc.distributions.gsn import GSN
 from gsn_pymc.distributions.recorded import RecordedGSN, Recording
 from gsn_pymc.priors import HYPERPARAMETERS, Family, Marginal
-
-OBSERVATION = "observation"
 
 _FAMILIES = {
     Family.NORMAL: pm.Normal,
@@ -59,4 +57,6 @@ def add_observations(name: str, sample: Sample, mu: Any, sigma: Any, p: Any) -> 
     options = {"observed": pytensor.shared(sample.values), "dims": OBSERVATION}
     if sample.resolution == 0:
         return GSN(name, mu, sigma, p, **options)
-    return RecordedGSN(name, mu, sigma, p, Recording.of(sample), **options)
+    constants = {key: recorded_constant(key, value) for key, value in sample.recording().items()}
+    recording = Recording(**constants, origin=np.float64(sample.origin))
+    return RecordedGSN(name, mu, sigma, p, recording, **options)

@@ -99,3 +99,10 @@ def is_number(value: Any) -> bool:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def as_probability(value: Any, name: str) -> float:
+    """Check an option that lies strictly between zero and one."""
+    if not (is_number(value) and 0 < value < 1):
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}.")
+    return float(value)

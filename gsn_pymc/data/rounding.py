@@ -6,7 +6,6 @@ import numpy as np
 
 from gsn_pymc.jit import jit
 
-_MOST_DIVISIONS = 4096
 _STRAY_SHARE = 0.1
 _ENOUGH_DISTINCT = 8
 _PROBES = 256
@@ -28,8 +27,10 @@ def detect_resolution(distinct: np.ndarray, counts: np.ndarray) -> float:
     tied = counts > 1
     landmarks = distinct[tied] if tied.sum() >= _ENOUGH_DISTINCT else distinct
     anchor, strays = distinct[np.argmax(counts)], int(_STRAY_SHARE * len(probes))
+    divisions, slack = 4096, 0.02
     if len(distinct) < _ENOUGH_DISTINCT:
-        # A few values fit a coarse lattice by chance, so ask that it also holds zero.
+        # A few values fit a lattice by chance, so ask for a close fit that also holds zero.
+        divisions, slack = 128, 1e-5
         landmarks, probes, strays = np.union1d(distinct, 0.0), np.append(distinct, 0.0), 0
     gaps = np.sort(np.diff(landmarks))
     gaps = gaps[gaps > 1e-14 * largest]
@@ -37,17 +38,20 @@ def detect_resolution(distinct: np.ndarray, counts: np.ndarray) -> float:
         return 0.0
     offsets = probes - anchor
     offsets = offsets[np.argsort(np.abs(offsets))]
-    return max(_lattice(offsets, gaps[i], error, strays) for i in {0, len(gaps) // 3})
+    tried = {gaps[0], gaps[len(gaps) // 3]}
+    return max(_lattice(offsets, gap, divisions, error, slack, strays) for gap in tried)
 
 
 @jit
-def _lattice(offsets: np.ndarray, gap: float, error: float, strays: int) -> float:
+def _lattice(
+    offsets: np.ndarray, gap: float, most_divisions: int, error: float, slack: float, strays: int
+) -> float:
     """Try gap, gap / 2, ... as the spacing, refining it from the nearest offsets outward."""
-    for divisions in range(1, _MOST_DIVISIONS + 1):
+    for divisions in range(1, most_divisions + 1):
         spacing, baseline, missed = gap / divisions, gap, 0
         for offset in offsets:
             steps = np.rint(offset / spacing)
-            tolerance = min(error * (1 + abs(offset) / baseline), 0.02 * spacing)
+            tolerance = min(error * (1 + abs(offset) / baseline), slack * spacing)
             if abs(offset - steps * spacing) > tolerance:
                 missed += 1
                 if missed > strays:

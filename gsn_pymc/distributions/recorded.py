@@ -10,7 +10,6 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import Sample
 from gsn_pymc.distributions.gsn import draw_gsn, log_likelihood
 from gsn_pymc.ops.runtime import at_runtime
 
@@ -21,13 +20,6 @@ class Recording(NamedTuple):
     resolution: Any
     rounded_below: Any
     origin: Any
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Recording":
-        """Read the constants off a sample."""
-        distinct, counts = sample.distinct
-        numbers = sample.resolution, sample.rounded_below, distinct[np.argmax(counts)]
-        return cls(*(pt.constant(number, dtype="float64") for number in numbers))
 
     def width(self, sigma: Any) -> TensorVariable:
         """Return the width of the interval that a value stands for."""

@@ -129,6 +129,6 @@ def _numba_funcify(op: SeriesOp, node: Apply, **kwargs: Any) -> tuple[Any, str]:
 
     # numba can only build a tuple whose items are spelled out.
     rows = ", ".join(f"result[{row}]" for row in range(count))
-    source = f"def outputs(a, b, mu, sigma, p):\n    result = series(a, b, mu, sigma, p)\n    return {rows}"
+    source = f"def outputs(*vectors):\n    result = series(*vectors)\n    return {rows}"
     outputs = compile_numba_function_src(source, "outputs", {"series": series})
     return numba_njit(outputs), linked.symbol

@@ -6,9 +6,7 @@ from gsn_pymc.posterior.target import Target
 from gsn_pymc.priors import Family
 
 
-def em_step(
-    target: Target, thetas: np.ndarray, scores: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
+def em_step(target: Target, thetas: np.ndarray, scores: np.ndarray, size: int) -> np.ndarray:
     """Update rows of (mu, sigma, p), given the log-likelihood's gradient at each.
 
     By Fisher's identity the gradient holds the E-step's sums, for censored and rounded
@@ -21,7 +19,7 @@ def em_step(
     """
     (mu, sigma, p), (d_mu, d_sigma, d_p) = thetas.T, scores.T
     on_mu, on_sigma, on_p = target.priors
-    counts = sizes + (1 - p) * (sizes / p - d_p)
+    counts = size + (1 - p) * (size / p - d_p)
 
     shift = np.zeros_like(mu)
     if on_mu.family != Family.FIXED:
@@ -30,17 +28,17 @@ def em_step(
 
     # K at the new mu, in units of sigma^2. It can cancel to nothing when mu moves far.
     moved = (shift / sigma) ** 2 * counts
-    squares = np.maximum(sizes + sigma * d_sigma - 2 * shift * d_mu + moved, 1e-12 * moved)
+    squares = np.maximum(size + sigma * d_sigma - 2 * shift * d_mu + moved, 1e-12 * moved)
     shape, scale = on_sigma.a, on_sigma.b
     if on_sigma.family == Family.INVERSE_GAMMA_ON_SQUARE:
-        sigma = sigma * np.sqrt((2 * scale / sigma**2 + squares) / (2 * shape + sizes + 2))
+        sigma = sigma * np.sqrt((2 * scale / sigma**2 + squares) / (2 * shape + size + 2))
     elif on_sigma.family == Family.INVERSE_GAMMA:
-        power = sizes + shape + 1
+        power = size + shape + 1
         sigma = (scale + np.hypot(scale, 2 * sigma * np.sqrt(power * squares))) / (2 * power)
     elif on_sigma.family != Family.FIXED:
-        sigma = sigma * np.sqrt(squares / sizes)
+        sigma = sigma * np.sqrt(squares / size)
 
     if on_p.family != Family.FIXED:
         a, b = (on_p.a, on_p.b) if on_p.family == Family.BETA else (1.0, 1.0)
-        p = np.minimum(1.0, (sizes + a - 1) / (counts + a + b - 2))
+        p = np.minimum(1.0, (size + a - 1) / (counts + a + b - 2))
     return np.column_stack([mu + shift, sigma, p])

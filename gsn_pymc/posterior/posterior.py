@@ -43,13 +43,18 @@ class Posterior:
         if len(self.target.free) == 0:
             return []
         if not self.jacobian:
-            return find_modes(self.target, self.sample.values, tolerance=1e-7)
+            return find_modes(self.target, self.sample.values, tolerance=1e-2)
         return sorted(find_modes(self.target, self.sample.values), key=lambda mode: -mode.log_mass)
 
     @cached_property
     def proposal(self) -> Proposal:
         """A mixture that approximates the posterior over all its modes."""
         return fit_proposal(self.target, self.modes)
+
+    @property
+    def dominant_theta(self) -> np.ndarray:
+        """The parameters (mu, sigma, p) at the first mode."""
+        return to_thetas(self.target, self.modes[0].point[None])[0]
 
     @property
     def anchors(self) -> np.ndarray:

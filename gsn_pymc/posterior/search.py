@@ -160,7 +160,7 @@ def _settled(
     at = survey(target, points)
     best, heights = points, at.log_density
     for _ in range(steps):
-        thetas = em_step(target, to_thetas(target, points), at.score, np.full(len(points), size))
+        thetas = em_step(target, to_thetas(target, points), at.score, size)
         thetas[:, 2] = np.minimum(thetas[:, 2], 1 - 0.5 / size)
         points = to_points(target, thetas)
         at = survey(target, points)

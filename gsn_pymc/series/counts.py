@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numba import f8, typeof, types
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import Linked, jit
 from gsn_pymc.series.density import moment_sums
-from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, reach_of
+from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, is_valid, make_law, reach_of
 from gsn_pymc.series.likelihood import likelihood
 from gsn_pymc.series.quantile import quantile
 from gsn_pymc.series.special import log1mexp
@@ -15,7 +16,19 @@ from gsn_pymc.series.terms import term_at, window_at
 
 
 @jit
-def draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
+def complete(
+    rng: np.random.Generator, lower: float, upper: float, mu: float, sigma: float, p: float
+) -> tuple[float, float]:
+    """Draw N and X given an observation, which is a point or an interval."""
+    if not (is_valid(mu, sigma, p) and lower <= upper):
+        return math.nan, math.nan
+    law = make_law(mu, sigma, p)
+    x = _draw_within(rng, law, lower, upper) if lower < upper else lower
+    return _draw_count(rng, law, x) if abs(x) < math.inf else math.nan, x
+
+
+@jit
+def _draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
     """Draw N from P(N = k | x). The count is a float, as it can exceed any integer type."""
     if law.p == 1:
         return 1.0
@@ -34,7 +47,7 @@ def draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
 
 
 @jit
-def draw_within(rng: np.random.Generator, law: Law, lower: float, upper: float) -> float:
+def _draw_within(rng: np.random.Generator, law: Law, lower: float, upper: float) -> float:
     """Draw X given that it lies in an interval, by inverting the distribution function."""
     log_mass = likelihood(law, lower, upper).log
     log_below = tails(law, lower)[0].log if lower > -math.inf else -math.inf
@@ -79,3 +92,8 @@ def _by_rejection(rng: np.random.Generator, s: float, reach: float) -> float:
         log_ratio = _log_height(s, reach, count) - _log_height(s, reach, real)
         if count >= 1 and math.log(rng.random()) < log_ratio:
             return count
+
+
+linked_complete = Linked(
+    complete, types.UniTuple(f8, 2)(typeof(np.random.default_rng()), *[f8] * 5)
+)

@@ -13,7 +13,7 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from gsn_pymc.jit import Linked, jit, jit_inline
-from gsn_pymc.series.counts import draw_count, draw_within
+from gsn_pymc.series.counts import complete
 from gsn_pymc.series.curvature import hessian
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law, is_valid, make_law
@@ -121,13 +121,10 @@ def _fill_count_moments(columns: Columns, result: np.ndarray) -> None:
 
 @jit
 def _fill_counts(columns: Columns, result: np.ndarray, rng: np.random.Generator) -> None:
-    stop = 0
-    while stop < result.shape[1]:
-        law, start, stop = _next_run(columns, stop, result)
-        for i in range(start, stop):
-            lower, upper = _element(columns[0], i), _element(columns[1], i)
-            x = draw_within(rng, law, lower, upper) if lower < upper else lower
-            result[0, i] = draw_count(rng, law, x) if abs(x) < math.inf else math.nan
+    lower, upper, mu, sigma, p = columns
+    for i in range(result.shape[1]):
+        theta = _element(mu, i), _element(sigma, i), _element(p, i)
+        result[0, i] = complete(rng, _element(lower, i), _element(upper, i), *theta)[0]
 
 
 log_likelihood = Kernel(_fill_likelihood, 6)

@@ -14,7 +14,7 @@ from gsn_pymc.jit import jit, jit_inline
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law, is_laplace
 from gsn_pymc.series.special import log1mexp
-from gsn_pymc.series.tails import Tail, spill_at, tails
+from gsn_pymc.series.tails import Spill, Tail, spill_at, tails
 
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(5)
 _LARGEST = sys.float_info.max
@@ -84,9 +84,9 @@ def _flux(law: Law, x: float, log_mass: float) -> tuple[float, float, float]:
 @jit
 def _is_narrow(law: Law, lower: float, upper: float) -> bool:
     """Say whether no term of the density changes by much more than a factor e across the gap."""
-    if law.p < 1 and min(law.sign * lower, law.sign * upper) > 0:
-        if is_laplace(law, lower) and is_laplace(law, upper):
-            return (upper - lower) * law.right_decay < 1
+    nearer = min(law.sign * lower, law.sign * upper)
+    if law.p < 1 and nearer > 0 and is_laplace(law, nearer):
+        return (upper - lower) * law.right_decay < 1
     z = abs(law.sign * lower - law.mu) / law.sigma
     steepest = z if law.p == 1 else min(law.s + law.m, max(z, law.m))
     return (upper - lower) / law.sigma * (steepest + 2) < 1
@@ -121,20 +121,24 @@ def _between(law: Law, lower: float, upper: float) -> Tail:
     log_share = part.log - whole.log
     if part.log == -math.inf:
         return whole
-    if log_share > -1e-3 and law.p < 1 and not law.slow_nodes:
-        if not (is_laplace(law, lower) or is_laplace(law, upper)):
-            left = spill_at(law, min(law.sign * lower, law.sign * upper))
-            right = spill_at(law, max(law.sign * lower, law.sign * upper))
-            if left.passed == right.passed:
-                # Between two teeth of a comb the cdf is flat, but the spills are still exact.
-                top = max(left.log_scale, right.log_scale)
-                if top == -math.inf:
-                    return Tail(top, 0.0)
-                on_left, on_right = math.exp(left.log_scale - top), math.exp(right.log_scale - top)
-                mass = on_right * right.value - on_left * left.value
-                d_p = on_right * right.d_p - on_left * left.d_p
-                return Tail(top + math.log(mass), d_p / mass)
+    is_comb = law.p < 1 and not (law.slow_nodes or is_laplace(law, max(-lower, upper)))
+    if is_comb and log_share > -1e-3:
+        left = spill_at(law, min(law.sign * lower, law.sign * upper))
+        right = spill_at(law, max(law.sign * lower, law.sign * upper))
+        if left.passed == right.passed:
+            return _between_teeth(left, right)
     if log_share > -1e-8:
         return Tail(math.nan, 0.0)
     d_p = (whole.d_p - math.exp(log_share) * part.d_p) / -math.expm1(log_share)
     return Tail(whole.log + log1mexp(log_share), d_p)
+
+
+@jit
+def _between_teeth(left: Spill, right: Spill) -> Tail:
+    """Subtract the spills, which stay exact where the cdf is flat to all its digits."""
+    top = max(left.log_scale, right.log_scale)
+    if top == -math.inf:
+        return Tail(top, 0.0)
+    on_left, on_right = math.exp(left.log_scale - top), math.exp(right.log_scale - top)
+    mass = on_right * right.value - on_left * left.value
+    return Tail(top + math.log(mass), (on_right * right.d_p - on_left * left.d_p) / mass)

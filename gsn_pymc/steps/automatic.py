@@ -11,10 +11,12 @@ from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep, flatten_steps
 
 from gsn_pymc.distributions.anchored import AnchoredRV
-from gsn_pymc.posterior.target import to_thetas
+from gsn_pymc.steps.gibbs import GSNGibbs, latent_counts
 from gsn_pymc.steps.jump import GSNJump
 from gsn_pymc.steps.recognition import Core, find_core
 from gsn_pymc.steps.sample_call import SampleCall, current_sample_call
+
+_STEP_SIZE_TUNING = 200
 
 
 class NUTSWithJumps(BlockedStep):
@@ -26,12 +28,18 @@ class NUTSWithJumps(BlockedStep):
         core = find_core(model)
         assert core is not None
         shared = {key: kwargs[key] for key in ("initial_point", "compile_kwargs")}
-        if len(vars) == len(core.variables) and not core.extras:
-            # An adapted metric would take the distance between modes for the width of one.
+        # An adapted metric would take the distance between modes for the width of one.
+        has_metric = not core.extras and len(vars) == len(core.variables)
+        has_metric &= not kwargs.keys() & {"scaling", "potential"}
+        if has_metric:
             metric = core.posterior.modes[0].covariance / np.outer(*core.anchors[[1, 1]])
-            kwargs = {"scaling": metric, "is_cov": True, **kwargs}
+            kwargs |= {"scaling": metric, "is_cov": True}
         kwargs.setdefault("target_accept", 0.9)
-        return CompoundStep([GSNJump(model=model, **shared), pm.NUTS(vars, model=model, **kwargs)])
+        steps = [GSNJump(model=model, **shared), pm.NUTS(vars, model=model, **kwargs)]
+        if has_metric:
+            for step in steps:
+                step.default_tune_steps = _STEP_SIZE_TUNING
+        return CompoundStep(steps)
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:
@@ -40,7 +48,10 @@ class NUTSWithJumps(BlockedStep):
             return Competence.INCOMPATIBLE
         if pm.NUTS.competence(var, has_grad) == Competence.INCOMPATIBLE:
             return Competence.INCOMPATIBLE
-        return Competence.IDEAL if find_core(call.model) else Competence.INCOMPATIBLE
+        core = find_core(call.model)
+        if core is None or (call.step is None and latent_counts(call.model, core) is not None):
+            return Competence.INCOMPATIBLE
+        return Competence.IDEAL
 
 
 @_support_point.register(AnchoredRV)
@@ -53,9 +64,8 @@ def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any) -> Any:
         return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
     if rv.name == names[0]:
         _warn_if_stuck(call, core)
-    target, mode = core.posterior.target, core.posterior.modes[0]
-    theta = to_thetas(target, mode.point[None])[0]
-    return pt.constant(theta[target.free[names.index(rv.name)]], dtype="float64")
+    which = core.posterior.target.free[names.index(rv.name)]
+    return pt.constant(core.posterior.dominant_theta[which], dtype="float64")
 
 
 def _warn_if_stuck(call: SampleCall, core: Core) -> None:
@@ -76,4 +86,4 @@ def _warn_if_stuck(call: SampleCall, core: Core) -> None:
         )
 
 
-STEP_METHODS.append(NUTSWithJumps)
+STEP_METHODS.extend([GSNGibbs, NUTSWithJumps])

@@ -13,7 +13,7 @@ from pymc.util import get_random_generator
 from gsn_pymc.kernels.state import Candidate, State, accepts
 from gsn_pymc.posterior.adaptation import dispersed_start
 from gsn_pymc.posterior.target import log_density
-from gsn_pymc.steps.recognition import Core, find_core
+from gsn_pymc.steps.recognition import find_core
 
 
 class CoreStep(BlockedStep):
@@ -35,6 +35,7 @@ class CoreStep(BlockedStep):
         blocked: bool = True,
         initial_point: PointType | None = None,
         compile_kwargs: dict[str, Any] | None = None,
+        summed_out: Any = None,
     ) -> None:
         model = pm.modelcontext(model)
         core = find_core(model)
@@ -47,14 +48,11 @@ class CoreStep(BlockedStep):
         self.names = [variable.name for variable in self.vars]
         self.posterior, (self.centres, self.scales) = core.posterior, core.anchors
         self.model_logp = None
-        if self._needs_model_logp(core):
-            logp = model.logp()
+        if extras := [extra for extra in core.extras if extra is not summed_out]:
+            logp = model.logp([*core.variables, core.observed, *extras])
             options = {"on_unused_input": "ignore", **(compile_kwargs or {})}
             self.model_logp = model.compile_fn(logp, inputs=model.value_vars, **options)
         self.rng, self.tune, self._started = get_random_generator(rng), True, False
-
-    def _needs_model_logp(self, core: Core) -> bool:
-        return bool(core.extras)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)

@@ -49,9 +49,9 @@ def remember(model: pm.Model, posterior: Posterior) -> None:
 def find_core(model: pm.Model) -> Core | None:
     """Find a GSN sample whose parameters are each a builder's scalar variable or a constant."""
     for observed in model.observed_RVs:
-        if isinstance(observed.owner.op, GSNRV | RecordedGSNRV) and observed.ndim == 1:
-            if core := _core_around(model, observed):
-                return core
+        is_sample = isinstance(observed.owner.op, GSNRV | RecordedGSNRV) and observed.ndim == 1
+        if is_sample and (core := _core_around(model, observed)):
+            return core
     return None
 
 

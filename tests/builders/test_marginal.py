@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gsn_pymc as gsn
-from gsn_pymc.posterior.posterior import make_posterior
 from tests.answers import (
     CASES,
     PARAMETERS,
@@ -110,11 +109,9 @@ def test_a_change_of_units_changes_only_the_units(with_default_priors, factor):
 @pytest.mark.parametrize("size", [100, 20_000])
 def test_rounded_data_give_what_exact_data_give(rng, size):
     x = simulate(rng, 50, 15, 0.5, size)
-    exact = make_posterior(x, {"sigma": (2, 1)})
-    rounded = sample(gsn.build_model(np.rint(x), {"sigma": (2, 1)})).posterior
-    assert_recovers(
-        rounded, dict(zip(PARAMETERS, exact.notable_modes()[0][0], strict=True)), sds=0.5
-    )
+    exact = gsn.fit(x, {"sigma": (2, 1)}, draws=300, random_seed=1).posterior
+    rounded = sample(gsn.build_model(np.rint(x), {"sigma": (2, 1)}), draws=200, tune=60).posterior
+    assert_recovers(rounded, {name: exact[name].mean().item() for name in PARAMETERS}, sds=0.3)
 
 
 def test_the_spike_is_not_in_the_model(rng):

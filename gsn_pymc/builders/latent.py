@@ -1,0 +1,47 @@
+"""The GSN model with one count N per observation."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from gsn_pymc.builders.marginal import model_of
+from gsn_pymc.data.sample import OBSERVATION, as_sample
+from gsn_pymc.distributions.counts import Count
+from gsn_pymc.distributions.recorded import Recording
+from gsn_pymc.posterior.posterior import make_posterior
+from gsn_pymc.priors import PARAMETERS, PriorsLike
+from gsn_pymc.series.elementwise import count_moments
+
+MAX_OBSERVATIONS = 50_000
+"""Four chains of 2,000 draws of this many counts take 3 GiB."""
+
+
+def build_latent_model(
+    data: Any, priors: PriorsLike = None, *, resolution: float | None = None
+) -> pm.Model:
+    """Build the model of ``build_model`` with each observation's number of terms, ``N``.
+
+    A bare ``pm.sample()`` picks ``GSNGibbs``. Pointwise log-likelihoods and predictions have N
+    summed out, because the model holds N given x. For the same reason, condition on known counts
+    with ``pm.observe``: ``pm.do`` would cut them off from the data.
+    """
+    sample = as_sample(data, resolution)
+    if len(sample) > MAX_OBSERVATIONS:
+        raise ValueError(
+            f"data has {len(sample):,} observations, and storing their counts would exhaust "
+            f"memory (the limit is {MAX_OBSERVATIONS:,}). Use build_model or fit, and then "
+            "count_probabilities."
+        )
+    posterior = make_posterior(sample, priors)
+    if not posterior.modes:
+        raise ValueError("priors fixes mu, sigma and p. Use geomskewnorm.count_rvs for N alone.")
+    start = np.rint(count_moments(sample.values, sample.values, *posterior.dominant_theta)[0])
+    with model_of(posterior) as model:
+        x, (mu, sigma, p) = model["x"], (model[name] for name in PARAMETERS)
+        width = pt.constant(0.0)
+        if sample.resolution:
+            width = Recording(*x.owner.op.dist_params(x.owner)[4:]).width(sigma)
+        Count("N", x, width, mu, sigma, p, start, dims=OBSERVATION)
+    return model

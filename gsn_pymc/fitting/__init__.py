@@ -1,0 +1,1 @@
+"""``fit`` and what works on its results."""

@@ -1,0 +1,38 @@
+"""Telling the user when a run cannot be trusted, and what to do about it."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.priors import PARAMETERS
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+
+
+def diagnostics(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return bulk ESS and rank R-hat over the last two axes (chain, draw)."""
+    if len(draws[0]) == 1:  # R-hat needs two chains, so compare the halves of the one
+        half = draws.shape[-1] // 2
+        draws = np.concatenate([draws[..., :half], draws[..., half : 2 * half]], axis=-2)
+    with np.errstate(all="ignore"):
+        return array_stats.ess(draws, method="bulk"), array_stats.rhat(draws)
+
+
+def convergence_problem(posterior: Posterior, draws: np.ndarray, method: str) -> str:
+    """Describe what is wrong with the draws of (mu, sigma, p), or return an empty string."""
+    problems = []
+    if method == "mh" and (shared := posterior.shared_mass()):
+        problems.append(f"{shared} The report's sampler may not cross between them.")
+    names = [PARAMETERS[which] for which in posterior.target.free]
+    ess, r_hat = diagnostics(draws[posterior.target.free])
+    if not (r_hat <= MAX_R_HAT).all():
+        worst = np.argmax(r_hat)
+        problems.append(f"R-hat is {r_hat[worst]:.3f} for {names[worst]} (above {MAX_R_HAT}).")
+    if not (ess >= MIN_ESS).all():
+        worst = np.argmin(ess)
+        problems.append(f"Bulk ESS is {ess[worst]:.0f} for {names[worst]} (below {MIN_ESS}).")
+    if not problems:
+        return ""
+    mend = 'Use method="auto".' if method == "mh" else "Raise draws, or narrow the priors."
+    return " ".join(["The run has not converged.", *problems, mend])

@@ -1,0 +1,68 @@
+"""The layout of a fit's result, and reading draws and data back out of one."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from gsn_pymc.data.sample import OBSERVATION, Sample
+from gsn_pymc.fitting.chains import COLUMNS, Stretch
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.priors import PARAMETERS
+
+DRAW_DIMS = ("chain", "draw")
+MEMORY_LIMIT = 4 * 2**30
+"""Bytes. A request for a larger array is refused before any work is done."""
+
+
+def require_memory(values: float, what: str, mend: str) -> None:
+    """Refuse to store more than ``MEMORY_LIMIT`` bytes of doubles."""
+    if 8 * values > MEMORY_LIMIT:
+        raise ValueError(
+            f"{what} would take {8 * values / 2**30:,.0f} GiB, and the limit is "
+            f"{MEMORY_LIMIT // 2**30} GiB. {mend}"
+        )
+
+
+def to_datatree(posterior: Posterior, draws: Stretch) -> xr.DataTree:
+    """Lay out a compiled sampler's draws as ``pm.sample`` does for ``build_model``."""
+    sample = posterior.sample
+    axes = xr.Coordinates(dict(zip(DRAW_DIMS, map(np.arange, draws.table.shape), strict=False)))
+    rows = xr.Coordinates({OBSERVATION: np.arange(len(sample))})
+    columns = {name: (DRAW_DIMS, draws.table[..., i].copy()) for i, name in enumerate(COLUMNS)}
+    constants: dict[str, Any] = posterior.priors.hyperparameters() | sample.recording()
+    for which in posterior.target.free:
+        name = f"{PARAMETERS[which]}_anchor"
+        constants[name] = f"{name}_dim_0", posterior.anchors[which]
+    groups = {
+        "posterior": xr.Dataset({name: columns.pop(name) for name in PARAMETERS}, axes),
+        "sample_stats": xr.Dataset(columns, axes),
+        "observed_data": xr.Dataset({"x": (OBSERVATION, sample.values)}, rows),
+        "constant_data": xr.Dataset(constants),
+    }
+    if draws.counts.size:
+        groups["latent"] = xr.Dataset(
+            {"N": ((*DRAW_DIMS, OBSERVATION), draws.counts)}, {**axes, **rows}
+        )
+    return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})
+
+
+def parameter_draws(idata: xr.DataTree) -> np.ndarray:
+    """Return the draws of mu, sigma and p, stacked into the shape (3, chain, draw)."""
+    posterior = idata.children.get("posterior") if isinstance(idata, xr.DataTree) else None
+    if posterior is None or not all(
+        name in posterior and posterior[name].dims == DRAW_DIMS for name in PARAMETERS
+    ):
+        raise ValueError(
+            "Expected the result of fit, or of pm.sample on build_model or build_latent_model, "
+            "with scalar mu, sigma and p in its posterior."
+        )
+    return np.stack([posterior[name].to_numpy() for name in PARAMETERS]).astype(float)
+
+
+def recorded_sample(idata: xr.DataTree) -> Sample:
+    """Return the data of a fit, with how they were recorded."""
+    if "observed_data" not in idata.children or "x" not in idata["observed_data"]:
+        raise ValueError("The result has no observed_data with the variable 'x'.")
+    constants = idata.children.get("constant_data", {})
+    return Sample.from_recording(idata["observed_data"]["x"].to_numpy(), constants)
