@@ -3,7 +3,7 @@ READY := .venv/.ready
 # One thread each, since tests run in parallel and benchmarks are for one core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-all lint bench lock
+.PHONY: demo test test-all lint bench calibrate lock
 
 demo: $(READY)
 	$(BIN)/python scripts/demo.py demo-output
@@ -21,6 +21,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks $(ONLY)
+
+calibrate: $(READY)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks calibration
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \

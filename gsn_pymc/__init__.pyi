@@ -1,10 +1,8 @@
 from . import datasets as datasets
 from . import stats as stats
+from .builders.latent import build_latent_model as build_latent_model
 from .builders.marginal import build_model as build_model
 from .distributions.gsn import GSN as GSN
-from .priors import Priors as Priors
-from .steps.jump import GSNJump as GSNJump
-from .builders.latent import build_latent_model as build_latent_model
 from .estimation.estimate import Estimate as Estimate
 from .estimation.optimum import fit_map as fit_map
 from .estimation.optimum import fit_mle as fit_mle
@@ -15,5 +13,7 @@ from .fitting.pointwise import add_posterior_predictive as add_posterior_predict
 from .fitting.pointwise import count_probabilities as count_probabilities
 from .fitting.summaries import bayes_estimates as bayes_estimates
 from .fitting.summaries import compare_samplers as compare_samplers
+from .priors import Priors as Priors
 from .steps.gibbs import GSNGibbs as GSNGibbs
+from .steps.jump import GSNJump as GSNJump
 from .steps.metropolis import GSNMetropolis as GSNMetropolis

@@ -39,11 +39,11 @@ def support(distribution: TensorVariable, keyword: str) -> tuple[float, float]:
 
 
 @functools.cache  # never evicted: compiled kernels hold the bare address
-def compiled_log_density(distribution: TensorVariable, on_square: bool) -> Any:
+def compiled_log_density(distribution: TensorVariable, on_square: bool, jacobian: bool) -> Any:
     """Compile the log density of a parameter, or of one whose square has this distribution."""
     value = pt.dscalar("value")
     if on_square:
-        log_density = pm.logp(distribution, value**2) + pt.log(2 * value)
+        log_density = pm.logp(distribution, value**2) + (pt.log(2 * value) if jacobian else 0.0)
     else:
         log_density = pm.logp(distribution, value)
     graph = compile_graph([value], [log_density], mode="NUMBA").vm.jit_fn

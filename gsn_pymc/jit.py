@@ -29,7 +29,9 @@ def _fingerprint(function: Callable[..., Any]) -> str:
 
 def _compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
-        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+        compiled = numba.njit(
+            function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+        )
         if isinstance(compiled, Dispatcher):
             # numba's cache watches one file, and would keep a caller whose callee was edited.
             compiled._cache._cache_file._source_stamp = _fingerprint(function)
@@ -43,14 +45,19 @@ def jit[F: Callable[..., Any]](function: F) -> F:
     return _compiler(fastmath=False)(function)
 
 
+def jit_inner[F: Callable[..., Any]](function: F) -> F:
+    """Like ``jit``, but quicker to compile. This and the next two cannot be called from Python."""
+    return _compiler(fastmath=False, no_cpython_wrapper=True)(function)
+
+
 def jit_inline[F: Callable[..., Any]](function: F) -> F:
     """Compile the body of a hot loop, which must be inlined for the loop to be vectorised."""
-    return _compiler(fastmath=False, forceinline=True)(function)
+    return _compiler(fastmath=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 
 def jit_sum[F: Callable[..., Any]](function: F) -> F:
     """Compile a loop whose sums may be reordered, so that it runs on vector instructions."""
-    return _compiler(fastmath={"reassoc", "contract"})(function)
+    return _compiler(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)(function)
 
 
 class Linked:

@@ -152,7 +152,7 @@ def robust_spread(values: np.ndarray) -> float:
     return float(min(values.std(), high - low or math.inf))
 
 
-def _checked(keyword: str, prior: Prior) -> Prior:
+def _checked(keyword: str, prior: Any) -> Prior:
     low, high = _RANGES[keyword]
     first, second = HYPERPARAMETERS[keyword]
     if is_number(prior):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 _QUIET_SECONDS = 1.0
 
@@ -12,7 +13,8 @@ _QUIET_SECONDS = 1.0
 @contextmanager
 def progress_bar(description: str, total: int, show: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes the amount done. The bar appears after a second."""
-    started, bars = time.perf_counter(), []
+    started = time.perf_counter()
+    bars: list[Any] = []
 
     def update(done: int) -> None:
         if show and not bars and time.perf_counter() - started > _QUIET_SECONDS:

@@ -98,7 +98,9 @@ class GeomSkewNorm(rv_continuous):
         }
         if kwds.pop("method", "mle").lower() != "mle" or kwds.keys() - {"loc", "scale"}:
             raise TypeError(f"geomskewnorm.fit is by maximum likelihood, without {list(kwds)}.")
-        estimate = fit_mle((as_vector(data, "data") - loc) / scale, fixed=fixed)
+        if (loc, scale) != (0, 1):
+            data = (as_vector(data, "data") - loc) / scale
+        estimate = fit_mle(data, fixed=fixed)
         return estimate.mu, estimate.sigma, estimate.p, loc, scale
 
     def freeze(self, *args: Any, **kwds: Any) -> "FrozenGeomSkewNorm":

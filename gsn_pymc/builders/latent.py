@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
+from pymc.pytensorf import normalize_rng_param
 
-from gsn_pymc.builders.marginal import model_of
+from gsn_pymc.builders.parts import add_observations, add_parameters
 from gsn_pymc.data.sample import OBSERVATION, as_sample
-from gsn_pymc.distributions.counts import Count
-from gsn_pymc.distributions.recorded import Recording
+from gsn_pymc.distributions.counts import CountRV
+from gsn_pymc.distributions.gsn import draw_count
+from gsn_pymc.distributions.recorded import arguments_of
 from gsn_pymc.posterior.posterior import make_posterior
-from gsn_pymc.priors import PARAMETERS, PriorsLike
+from gsn_pymc.priors import PriorsLike
 from gsn_pymc.series.elementwise import count_moments
+from gsn_pymc.steps.recognition import remember
 
 MAX_OBSERVATIONS = 50_000
 """Four chains of 2,000 draws of this many counts take 3 GiB."""
@@ -28,6 +30,7 @@ def build_latent_model(
     with ``pm.observe``: ``pm.do`` would cut them off from the data.
     """
     sample = as_sample(data, resolution)
+    sample.require_complete("build_latent_model")
     if len(sample) > MAX_OBSERVATIONS:
         raise ValueError(
             f"data has {len(sample):,} observations, and storing their counts would exhaust "
@@ -38,10 +41,12 @@ def build_latent_model(
     if not posterior.modes:
         raise ValueError("priors fixes mu, sigma and p. Use geomskewnorm.count_rvs for N alone.")
     start = np.rint(count_moments(sample.values, sample.values, *posterior.dominant_theta)[0])
-    with model_of(posterior) as model:
-        x, (mu, sigma, p) = model["x"], (model[name] for name in PARAMETERS)
-        width = pt.constant(0.0)
-        if sample.resolution:
-            width = Recording(*x.owner.op.dist_params(x.owner)[4:]).width(sigma)
-        Count("N", x, width, mu, sigma, p, start, dims=OBSERVATION)
+    with pm.Model(model=None) as model:
+        mu, sigma, p = add_parameters(posterior)
+        _, count = draw_count(normalize_rng_param(None), (len(sample),), p)
+        x = add_observations("x", sample, mu, sigma, p, count=count)
+        width = arguments_of(x).width()
+        counts = CountRV.given(count, sample.values, width, mu, sigma, p, start)
+        model.register_rv(counts, "N", dims=OBSERVATION)
+    remember(model, posterior)
     return model

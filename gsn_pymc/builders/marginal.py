@@ -4,14 +4,19 @@ from typing import Any
 
 import pymc as pm
 
-from gsn_pymc.builders.parts import add_observations, add_parameter
+from gsn_pymc.builders.parts import add_observations, add_parameters
+from gsn_pymc.data.sample import Truncation
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
-from gsn_pymc.priors import PARAMETERS, PriorsLike
+from gsn_pymc.priors import PriorsLike
 from gsn_pymc.steps.recognition import remember
 
 
 def build_model(
-    data: Any, priors: PriorsLike = None, *, resolution: float | None = None
+    data: Any,
+    priors: PriorsLike = None,
+    *,
+    resolution: float | None = None,
+    truncation: Truncation = None,
 ) -> pm.Model:
     """Build the model ``x ~ GSN(mu, sigma, p)``, ready for ``pm.sample()``.
 
@@ -20,13 +25,15 @@ def build_model(
 
     Parameters
     ----------
-    data : array_like
+    data : array_like or scipy.stats.CensoredData
         The observations, in any units.
     priors : Priors or dict, optional
         What is left out gets a weak default that is scaled to the data.
     resolution : float, optional
         The unit to which the data were rounded, or 0 to treat them as exact. By default it is
         detected, and the interval likelihood is used where it is coarse beside sigma.
+    truncation : (low, high), optional
+        Only values in this range could have been observed. Either end can be None.
 
     Examples
     --------
@@ -35,13 +42,12 @@ def build_model(
         with gsn.build_model(gsn.datasets.guinea_pigs() / 50):
             idata = pm.sample()
     """
-    return model_of(make_posterior(data, priors, resolution))
+    return model_of(make_posterior(data, priors, resolution, truncation))
 
 
 def model_of(posterior: Posterior) -> pm.Model:
     """Express a posterior as a PyMC model."""
     with pm.Model(model=None) as model:
-        parameters = map(add_parameter, PARAMETERS, posterior.priors.marginals(), posterior.anchors)
-        add_observations("x", posterior.sample, *parameters)
+        add_observations("x", posterior.sample, *add_parameters(posterior))
     remember(model, posterior)
     return model

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor.variable import TensorVariable
@@ -12,8 +11,10 @@ from pytensor.tensor.variable import TensorVariable
 from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import anchored
 from gsn_pymc.distributions.gsn import GSN
-from gsn_pymc.distributions.recorded import RecordedGSN, Recording
-from gsn_pymc.priors import HYPERPARAMETERS, Family, Marginal
+from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
+from gsn_pymc.ops.total import fixed_data
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.priors import HYPERPARAMETERS, PARAMETERS, Family, Marginal
 
 _FAMILIES = {
     Family.NORMAL: pm.Normal,
@@ -23,10 +24,10 @@ _FAMILIES = {
 }
 
 
-def recorded_constant(name: str, value: Any) -> TensorVariable:
+def recorded_constant(name: str, value: Any, dims: Any = None) -> TensorVariable:
     """Make a constant that results keep in their ``constant_data``."""
     constant = pt.constant(np.asarray(value, dtype=float), name=name)
-    pm.modelcontext(None).register_data_var(constant)
+    pm.modelcontext(None).register_data_var(constant, dims=dims and (dims,))
     return constant
 
 
@@ -50,13 +51,21 @@ def add_parameter(
     return anchored(name, prior, anchor, bounds, marginal.keyword == "sigma2", dims)
 
 
-def add_observations(name: str, sample: Sample, mu: Any, sigma: Any, p: Any) -> TensorVariable:
-    """Add the likelihood of a sample."""
-    pm.modelcontext(None).add_coord(OBSERVATION, length=len(sample))
-    # Shared, not constant, so that the compiled graph serves the next data set too.
-    options = {"observed": pytensor.shared(sample.values), "dims": OBSERVATION}
-    if sample.resolution == 0:
+def add_parameters(posterior: Posterior) -> list[TensorVariable]:
+    """Add mu, sigma and p, to start at the posterior's dominant mode."""
+    return list(map(add_parameter, PARAMETERS, posterior.priors.marginals(), posterior.anchors))
+
+
+def add_observations(
+    name: str, sample: Sample, mu: Any, sigma: Any, p: Any, **extras: Any
+) -> TensorVariable:
+    """Add the likelihood of a sample. ``extras`` are further arguments of ``RecordedGSN``."""
+    model = pm.modelcontext(None)
+    if OBSERVATION not in model.dim_lengths:
+        model.add_coord(OBSERVATION, length=len(sample))
+    options = {"observed": fixed_data(sample), "dims": OBSERVATION}
+    for key, value in sample.recording().items():
+        extras[key] = recorded_constant(key, value, OBSERVATION if np.ndim(value) else None)
+    if not extras:
         return GSN(name, mu, sigma, p, **options)
-    constants = {key: recorded_constant(key, value) for key, value in sample.recording().items()}
-    recording = Recording(**constants, origin=np.float64(sample.origin))
-    return RecordedGSN(name, mu, sigma, p, recording, **options)
+    return RecordedGSN(name, Arguments(mu, sigma, p, origin=sample.origin, **extras), **options)

@@ -11,21 +11,28 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.variable import TensorVariable
 
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.ops.series import LogLikelihood, Quantile
+from gsn_pymc.ops.total import WithTotal, sample_behind, total_log_likelihood
 
 _DOMAIN = "mu finite, 0 < sigma < inf, 0 < p <= 1"
 
 
 def _is_valid(mu: Any, sigma: Any, p: Any) -> TensorVariable:
+    mu, sigma, p = map(pt.as_tensor, (mu, sigma, p))
     return (pt.abs(mu) < np.inf) & (sigma > 0) & (sigma < np.inf) & (p > 0) & (p <= 1)
 
 
 def log_likelihood(lower: Any, upper: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
     """Return log f(lower) where the bounds are equal, and log P(lower < X <= upper) elsewhere."""
-    log = LogLikelihood().broadcast(lower, upper, mu, sigma, p)[0]
+    return checked(LogLikelihood().broadcast(lower, upper, mu, sigma, p)[0], mu, sigma, p)
+
+
+def checked(log: TensorVariable, mu: Any, sigma: Any, p: Any) -> TensorVariable:
+    """Apply PyMC's parameter check to a log probability, element by element."""
     valid = _is_valid(mu, sigma, p)
     if all(valid.type.broadcastable):
-        return check_parameters(log, valid, msg=_DOMAIN)
+        return check_parameters(log, valid.all(), msg=_DOMAIN)
     # check_parameters would spoil every element for one invalid parameter.
     return check_parameters(
         pt.switch(valid, log, -np.inf), valid.any() | pt.eq(valid.size, 0), msg=_DOMAIN
@@ -39,12 +46,10 @@ def draw_count(rng: Any, size: Any, p: Any) -> tuple[Any, TensorVariable]:
     return rng, pt.switch((p > 0) & (p <= 1), count, np.nan)
 
 
-def draw_gsn(rng: Any, size: Any, mu: Any, sigma: Any, p: Any) -> tuple[Any, TensorVariable]:
-    """Draw N, and then the sum of N Normal terms."""
-    rng, count = draw_count(rng, size, p)
-    return pt.random.normal(
-        count * mu, pt.sqrt(count) * sigma, size=size, rng=rng, return_next_rng=True
-    )
+def draw_sum(rng: Any, size: Any, mu: Any, sigma: Any, count: Any) -> tuple[Any, TensorVariable]:
+    """Draw the sum of ``count`` Normal terms."""
+    scale = pt.sqrt(count) * sigma
+    return pt.random.normal(count * mu, scale, size=size, rng=rng, return_next_rng=True)
 
 
 class GSNRV(SymbolicRandomVariable):
@@ -62,7 +67,9 @@ class GSNRV(SymbolicRandomVariable):
             size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
         # Fresh inputs, since a user may pass one variable for two parameters.
         inner = [parameter.type() for parameter in parameters]
-        outputs = draw_gsn(rng, size, *(parameter.astype("float64") for parameter in inner))
+        mu, sigma, p = (parameter.astype("float64") for parameter in inner)
+        next_rng, count = draw_count(rng, size, p)
+        outputs = draw_sum(next_rng, size, mu, sigma, count)
         return cls(inputs=[rng, size, *inner], outputs=list(outputs))(rng, size, *parameters)
 
 
@@ -109,7 +116,7 @@ class GSN(Continuous):
     rv_op = GSNRV.rv_op
 
     @classmethod
-    def dist(cls, mu: Any, sigma: Any, p: Any, **kwargs: Any) -> TensorVariable:  # type: ignore[override]
+    def dist(cls, mu: Any, sigma: Any, p: Any, **kwargs: Any) -> TensorVariable:
         return super().dist([mu, sigma, p], **kwargs)
 
     def support_point(rv: Any, size: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
@@ -118,7 +125,14 @@ class GSN(Continuous):
         return centre if rv_size_is_none(size) else pt.full(size, centre)
 
     def logp(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
-        return log_likelihood(value, value, mu, sigma, p)
+        pointwise = log_likelihood(value, value, mu, sigma, p)
+        sample = sample_behind(value)
+        if sample is None or not all(all(v.type.broadcastable) for v in (mu, sigma, p)):
+            return pointwise
+        total = total_log_likelihood(
+            Sample(sample.values) if sample.recording() else sample, mu, sigma, p
+        )
+        return WithTotal()(pointwise, checked(total, mu, sigma, p))
 
     def logcdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
         return log_likelihood(-np.inf, value, mu, sigma, p)

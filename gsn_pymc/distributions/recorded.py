@@ -1,5 +1,6 @@
-"""GSN observations as they were recorded: shifted by a location, and perhaps rounded."""
+"""GSN observations as they were recorded: shifted, rounded, censored or truncated."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,54 +8,114 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
 from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
 from pymc.pytensorf import normalize_rng_param
+from pytensor.graph.basic import Constant
 from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.distributions.gsn import draw_gsn, log_likelihood
+from gsn_pymc.data.sample import RECORDING, Sample
+from gsn_pymc.distributions.gsn import checked, draw_count, draw_sum, log_likelihood
 from gsn_pymc.ops.runtime import at_runtime
+from gsn_pymc.ops.series import Quantile
+from gsn_pymc.ops.total import WithTotal, sample_behind, total_log_likelihood
 
 
-class Recording(NamedTuple):
-    """The constants that say how a ``Sample`` was recorded."""
+class Arguments(NamedTuple):
+    """The parameters of ``RecordedGSN``. The last six mean what they do in ``Sample``."""
 
-    resolution: Any
-    rounded_below: Any
-    origin: Any
+    mu: Any
+    sigma: Any
+    p: Any
+    location: Any = 0.0
+    # If positive, forward draws use this number of terms.
+    count: Any = 0.0  # type: ignore[assignment]
+    origin: Any = 0.0
+    resolution: Any = 0.0
+    rounded_below: Any = 0.0
+    censored_below: Any = 0.0
+    censored_above: Any = 0.0
+    truncated_below: Any = -math.inf
+    truncated_above: Any = math.inf
 
-    def width(self, sigma: Any) -> TensorVariable:
-        """Return the width of the interval that a value stands for."""
-        return pt.switch(sigma < self.rounded_below, self.resolution, 0.0)
+    def uses(self, *names: str) -> bool:
+        """Say whether any of these differs from its default, so that graphs can leave it out."""
+        return not all(
+            isinstance(value := getattr(self, name), Constant)
+            and np.all(value.data == self._field_defaults[name])
+            for name in names
+        )
 
-    def bounds(self, value: Any, sigma: Any) -> tuple[TensorVariable, TensorVariable]:
-        """Return the interval that a value stands for; a point has equal bounds."""
-        half = self.width(sigma) / 2
-        return value - half, value + half
+    def width(self) -> TensorVariable:
+        """Return the width of the interval that a rounded value stands for."""
+        return pt.switch(self.sigma < self.rounded_below, self.resolution, 0.0)
 
-    def at_runtime(self) -> "Recording":
-        """Keep these constants out of compiled code."""
-        return Recording(*map(at_runtime, self))
+    def log_probability(self, lower: Any, upper: Any) -> TensorVariable:
+        """Return the log density at a point, or the log probability of an interval."""
+        bounds = lower - self.location, upper - self.location
+        return log_likelihood(*bounds, self.mu, self.sigma, self.p)
+
+
+def arguments_of(rv: TensorVariable) -> Arguments:
+    """Name the inputs of a ``RecordedGSN`` variable."""
+    return Arguments(*rv.owner.op.dist_params(rv.owner))
+
+
+def recorded_logp(value: Any, given: Arguments) -> TensorVariable:
+    """Return each observation's log-likelihood, as ``Sample.log_likelihood`` does in NumPy."""
+    at = given._replace(**{name: at_runtime(getattr(given, name)) for name in RECORDING})
+    lower, upper, log_norm = value, value, 0.0
+    if given.uses("resolution"):
+        width = at.width()
+        if given.uses("censored_below", "censored_above"):
+            width = pt.switch(at.censored_below + at.censored_above > 0, 0.0, width)
+        lower, upper = lower - width / 2, upper + width / 2
+        log_norm += pt.log(pt.switch(width > 0, width, 1.0))
+    if given.uses("censored_below", "censored_above"):
+        lower, upper = lower - at.censored_below, upper + at.censored_above
+    if given.uses("truncated_below", "truncated_above"):
+        lower, upper = pt.maximum(lower, at.truncated_below), pt.minimum(upper, at.truncated_above)
+        log_norm += at.log_probability(at.truncated_below, at.truncated_above)
+    return at.log_probability(lower, upper) - log_norm
+
+
+def _draw_truncated(rng: Any, size: Any, at: Arguments) -> tuple[Any, TensorVariable]:
+    rng, share = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
+    mass = pt.exp(at.log_probability(at.truncated_below, at.truncated_above))
+    below = pt.exp(at.log_probability(-np.inf, at.truncated_below)) + mass * share
+    above = pt.exp(at.log_probability(at.truncated_above, np.inf)) + mass * (1 - share)
+    return rng, Quantile().broadcast(below.clip(0, 1), above.clip(0, 1), *at[:3])[0]
+
+
+def rounded(draws: Any, at: Arguments) -> TensorVariable:
+    """Round draws as the data were, where the model takes the rounding into account."""
+    width = at.width()
+    on_lattice = at.origin + width * pt.round((draws - at.origin) / width)
+    return pt.switch(width > 0, on_lattice, draws).clip(at.truncated_below, at.truncated_above)
 
 
 class RecordedGSNRV(SymbolicRandomVariable):
-    """The random variable behind ``RecordedGSN``."""
+    """The random variable behind ``RecordedGSN``. Its draws are not censored."""
 
     name = "recorded_gsn"
-    extended_signature = f"[rng],[size]{',()' * (4 + len(Recording._fields))}->[rng],()"
+    extended_signature = f"[rng],[size]{',()' * len(Arguments._fields)}->[rng],()"
     _print_name = ("RecordedGSN", "\\operatorname{RecordedGSN}")
 
     @classmethod
     def rv_op(cls, *arguments: Any, size: Any = None, rng: Any = None) -> Any:
-        parameters = [pt.as_tensor(argument) for argument in arguments]
+        given = Arguments(
+            *(pt.as_tensor(v, dtype="float64") if isinstance(v, float) else v for v in arguments)
+        )
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         if rv_size_is_none(size):
-            size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
-        inner = [parameter.type() for parameter in parameters]
-        (mu, sigma, p, location), recording = inner[:4], Recording(*inner[4:])
-        next_rng, draws = draw_gsn(rng, size, mu, sigma, p)
-        draws, width = draws + location, recording.width(sigma)
-        rounded = recording.origin + width * pt.round((draws - recording.origin) / width)
-        outputs = [next_rng, pt.switch(width > 0, rounded, draws)]
-        return cls(inputs=[rng, size, *inner], outputs=outputs)(rng, size, *parameters)
+            size = implicit_size_from_params(*given, ndims_params=cls.ndims_params)
+        at = Arguments(*(argument.type() for argument in given))
+        if given.uses("truncated_below", "truncated_above"):
+            next_rng, draws = _draw_truncated(rng, size, at)
+        else:
+            next_rng, count = draw_count(rng, size, at.p)
+            count = pt.switch(at.count > 0, at.count, count)
+            next_rng, draws = draw_sum(next_rng, size, at.mu, at.sigma, count)
+        outputs = [next_rng, rounded(draws + at.location, at)]
+        return cls(inputs=[rng, size, *at], outputs=outputs)(rng, size, *given)
 
 
 class RecordedGSN(Continuous):
@@ -64,19 +125,26 @@ class RecordedGSN(Continuous):
     rv_op = RecordedGSNRV.rv_op
 
     @classmethod
-    def dist(  # type: ignore[override]
-        cls, mu: Any, sigma: Any, p: Any, recording: Recording, location: Any = 0.0, **kwargs: Any
-    ) -> TensorVariable:
-        return super().dist([mu, sigma, p, location, *recording], **kwargs)
+    def dist(cls, arguments: Arguments, **kwargs: Any) -> TensorVariable:
+        return super().dist(list(arguments), **kwargs)
 
-    def support_point(
-        rv: Any, size: Any, mu: Any, sigma: Any, p: Any, location: Any, *_: Any
-    ) -> Any:
-        return pt.full_like(rv, location + mu)
+    def support_point(rv: Any, size: Any, *arguments: Any) -> TensorVariable:
+        at = Arguments(*arguments)
+        return pt.full_like(rv, at.location + at.mu).clip(at.truncated_below, at.truncated_above)
 
-    def logp(value: Any, mu: Any, sigma: Any, p: Any, location: Any, *constants: Any) -> Any:
-        recording = Recording(*constants).at_runtime()
-        lower, upper = recording.bounds(value, sigma)
-        width = recording.width(sigma)
-        log = log_likelihood(lower - location, upper - location, mu, sigma, p)
-        return log - pt.log(pt.switch(width > 0, width, 1.0))
+    def logp(value: Any, *arguments: Any) -> TensorVariable:
+        given = Arguments(*arguments)
+        pointwise, sample = recorded_logp(value, given), _recorded_sample(value, given)
+        if sample is None:
+            return pointwise
+        return WithTotal()(pointwise, checked(total_log_likelihood(sample, *given[:3]), *given[:3]))
+
+
+def _recorded_sample(value: Any, given: Arguments) -> Sample | None:
+    """Return the fixed data behind ``value``, if they all share one GSN distribution."""
+    known, recording = sample_behind(value), [getattr(given, name) for name in RECORDING]
+    is_shared = all(all(v.type.broadcastable) for v in given[:3]) and not given.uses("location")
+    if known is None or not is_shared or not all(isinstance(v, Constant) for v in recording):
+        return None
+    sample = Sample(known.values, *(v.data[()] for v in recording))
+    return known if known.equals(sample) else sample

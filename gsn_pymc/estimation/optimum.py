@@ -16,7 +16,7 @@ from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
-from gsn_pymc.posterior.target import constrain
+from gsn_pymc.posterior.target import constrain, to_points, to_thetas
 from gsn_pymc.priors import PARAMETERS, Family, Priors, PriorsLike, as_priors
 
 _ACCELERATED_STEPS = 12
@@ -40,7 +40,7 @@ def fit_map(data: Any, priors: PriorsLike = None, **options: Any) -> Estimate:
 
     Parameters
     ----------
-    data, priors, resolution
+    data, priors, resolution, truncation
         As for ``build_model``.
     start : (mu, sigma, p), optional
         Iterate from here, in place of the global search. EM can then end in an alias mode.
@@ -75,7 +75,8 @@ def _optimise(
             "Leave at least one parameter free, and use fit or fit_map for so few values."
         )
     if start_theta is None:
-        first, rivals = iterate_at(target, posterior.modes[0].point), posterior.modes[1:]
+        highest, *rivals = _without_spikes(posterior, posterior.modes)
+        first = iterate_at(target, highest.point)
     else:
         first, rivals = iterate_from(target, start_theta), []
     if any(prior.family == Family.CUSTOM for prior in target.priors):
@@ -111,6 +112,29 @@ def _checked_start(start: Sequence[float]) -> np.ndarray:
     if len(theta) != 3 or theta[1] <= 0 or not 0 < theta[2] < 1:
         raise ValueError(f"start must be (mu, sigma, p) with sigma > 0 and 0 < p < 1, not {start}.")
     return theta
+
+
+def _without_spikes(posterior: Posterior, modes: list[Mode]) -> list[Mode]:
+    """Pass over optima whose comb is finer than the data's rounding, unless they are far better.
+
+    The interval likelihood bounds the spike, but on nearly exponential data what is left of it
+    can still win by chance. It wins by a wide margin only if the data really are counts.
+    """
+    target, unit, size = posterior.target, posterior.sample.resolution, len(posterior.sample)
+
+    def is_spike(mode: Mode) -> bool:
+        mu, sigma, _ = to_thetas(target, mode.point[None])[0]
+        return unit / 8 < abs(mu) < 2.5 * unit and sigma < abs(mu) / 4
+
+    thetas = to_thetas(target, np.array([mode.point for mode in modes]))
+    if (np.abs(thetas[:, 0]) > 4 * unit).all():
+        return modes
+    # The smooth rival may be the exponential law, which GSN approaches along the ridge.
+    mu, _, p = thetas[np.argmin(np.abs(thetas[:, 0]))] / 200
+    limit = to_points(target, np.array([[mu, abs(mu), p]]))
+    modes = refine(target, np.vstack([*(mode.point for mode in modes), limit]), size, 1e-11)
+    smooth = sorted((m for m in modes if not is_spike(m)), key=lambda m: -m.log_density)
+    return smooth if smooth and smooth[0].log_density > modes[0].log_density - 10 else modes
 
 
 def _on_boundary(posterior: Posterior, last: Iterate) -> tuple[Iterate, dict[str, float]] | None:

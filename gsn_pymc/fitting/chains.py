@@ -7,7 +7,7 @@ import numpy as np
 
 from gsn_pymc.jit import jit
 from gsn_pymc.kernels.gibbs import gibbs
-from gsn_pymc.kernels.jumps import jump, moves_per_draw
+from gsn_pymc.kernels.jumps import jump
 from gsn_pymc.kernels.metropolis import (
     DEFAULT_THIN,
     Scales,
@@ -55,8 +55,8 @@ class JumpChain(Chain):
     warm_up = 50
 
     def advance(self, stretch: Stretch, tuning: bool) -> None:
-        mixture, efficiency = self.posterior.proposal
-        arguments = self.rng, self.posterior.target, mixture, moves_per_draw(efficiency)
+        mixture, moves = self.posterior.proposal
+        arguments = self.rng, self.posterior.target, mixture, moves
         self.state = _run_jumps(*arguments, self.state, stretch.table)
 
 
@@ -67,8 +67,8 @@ class GibbsChain(Chain):
 
     def advance(self, stretch: Stretch, tuning: bool) -> None:
         linked_complete.load()
-        mixture, efficiency = self.posterior.proposal
-        arguments = self.rng, self.posterior.target, mixture, 1 + moves_per_draw(efficiency)
+        mixture, moves = self.posterior.proposal
+        arguments = self.rng, self.posterior.target, mixture, 1 + moves
         self.state = _run_gibbs(*arguments, self.posterior.sample.values, self.state, stretch)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from gsn_pymc.data.checks import as_count
-from gsn_pymc.data.sample import as_sample
+from gsn_pymc.data.sample import Truncation, as_sample
+from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.fitting.chains import COLUMNS, Chain, GibbsChain, JumpChain, MetropolisChain
 from gsn_pymc.fitting.convergence import convergence_problem
-from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.fitting.driver import run_chains
 from gsn_pymc.fitting.results import parameter_draws, require_memory, to_datatree
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
@@ -34,6 +34,7 @@ def fit(
     chains: int = 4,
     random_seed: Seed = None,
     resolution: float | None = None,
+    truncation: Truncation = None,
     keep_counts: bool = True,
     progressbar: bool = True,
 ) -> xr.DataTree:
@@ -41,7 +42,7 @@ def fit(
 
     Parameters
     ----------
-    data, priors, resolution
+    data, priors, resolution, truncation
         As for ``build_model``.
     method : {"auto", "nuts", "mh", "gibbs"}
         ``"auto"`` proposes from a mixture that is fitted over all the modes, and is the fastest.
@@ -74,7 +75,9 @@ def fit(
     tune = None if tune is None else as_count(tune, "tune", least=0)
     require_memory(chains * (draws + (tune or 0)) * len(COLUMNS), "The draws", "Ask for fewer.")
     rng, started = np.random.default_rng(random_seed), time.perf_counter()
-    sample = as_sample(data, resolution)
+    sample = as_sample(data, resolution, truncation)
+    if method == "gibbs":
+        sample.require_complete('fit(method="gibbs")')
     kept_counts = len(sample) if method == "gibbs" and keep_counts else 0
     require_memory(chains * draws * kept_counts, "The latent counts", "Pass keep_counts=False.")
     posterior = make_posterior(sample, priors)

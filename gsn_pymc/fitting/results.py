@@ -31,6 +31,7 @@ def to_datatree(posterior: Posterior, draws: Stretch) -> xr.DataTree:
     rows = xr.Coordinates({OBSERVATION: np.arange(len(sample))})
     columns = {name: (DRAW_DIMS, draws.table[..., i].copy()) for i, name in enumerate(COLUMNS)}
     constants: dict[str, Any] = posterior.priors.hyperparameters() | sample.recording()
+    constants = {key: (OBSERVATION, v) if np.ndim(v) else v for key, v in constants.items()}
     for which in posterior.target.free:
         name = f"{PARAMETERS[which]}_anchor"
         constants[name] = f"{name}_dim_0", posterior.anchors[which]
@@ -64,5 +65,5 @@ def recorded_sample(idata: xr.DataTree) -> Sample:
     """Return the data of a fit, with how they were recorded."""
     if "observed_data" not in idata.children or "x" not in idata["observed_data"]:
         raise ValueError("The result has no observed_data with the variable 'x'.")
-    constants = idata.children.get("constant_data", {})
+    constants: Any = idata.children.get("constant_data", {})
     return Sample.from_recording(idata["observed_data"]["x"].to_numpy(), constants)

@@ -85,7 +85,13 @@ def compare_samplers(
     tables = {}
     for method in methods:
         with warnings.catch_warnings(action="ignore"):
-            trial = {"draws": 8, "tune": 8, "chains": 2, "progressbar": False, "random_seed": 0}
+            trial: Any = {
+                "draws": 8,
+                "tune": 8,
+                "chains": 2,
+                "progressbar": False,
+                "random_seed": 0,
+            }
             fit(data, priors, method=method, **options | trial)
         idata = fit(data, priors, method=method, **options)
         table = parameter_summary(idata).assign(seconds=idata.attrs["seconds"])

@@ -83,8 +83,3 @@ def jump(
 def local_share(moves: int) -> float:
     """Return how often to make each local move: more often where the mixture fits worse."""
     return min(_LOCAL_SHARE * moves, 0.2)
-
-
-def moves_per_draw(efficiency: float) -> int:
-    """Return how many moves leave consecutive draws nearly independent."""
-    return 1 if efficiency > 0.8 else min(math.ceil(1.5 / efficiency**2), 30)

@@ -1,5 +1,6 @@
 """Fitting a mixture to the posterior by adaptive importance sampling."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +26,10 @@ _MOST_PARTS = 24
 
 
 class Proposal(NamedTuple):
-    """A mixture, and the effective share of its draws as importance samples."""
+    """A mixture, and how many moves with it leave consecutive draws nearly independent."""
 
     mixture: Mixture
-    efficiency: float
+    moves: int
 
 
 def mode_shares(modes: list[Mode]) -> np.ndarray:
@@ -73,12 +74,12 @@ def fit_proposal(target: Target, modes: list[Mode]) -> Proposal:
         ratios = np.exp(np.minimum(heights - log_evidence - log_proposals(mixture, points), 50))
         efficiency = min(1.0, 1 / (weights @ ratios))
         # Nearly Normal posteriors leave at once; the others must first be explored.
-        easy = efficiency > 0.8 and ratios.max() < 4
-        explored = number >= 3 and efficiency > 0.8 - 0.03 * number and ratios.max() < 4 * number
-        if (number and easy) or explored:
+        if number and efficiency > 0.8 and ratios.max() < 4:
+            return Proposal(mixture, 1 if number < 3 else 2)
+        if number >= 3 and efficiency > 0.8 - 0.03 * number and ratios.max() < 4 * number:
             break
         fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
-    return Proposal(mixture, efficiency)
+    return Proposal(mixture, min(math.ceil(2.5 / efficiency**2), 30))
 
 
 def _widened(mixture: Mixture) -> Mixture:

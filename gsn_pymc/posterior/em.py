@@ -1,12 +1,16 @@
 """One step of the EM algorithm, for many starting values at once."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from gsn_pymc.posterior.target import Target
 from gsn_pymc.priors import Family
+from gsn_pymc.series.elementwise import log_likelihood
 
 
-def em_step(target: Target, thetas: np.ndarray, scores: np.ndarray, size: int) -> np.ndarray:
+def em_step(target: Target, thetas: np.ndarray, scores: np.ndarray, size: Any) -> np.ndarray:
     """Update rows of (mu, sigma, p), given the log-likelihood's gradient at each.
 
     By Fisher's identity the gradient holds the E-step's sums, for censored and rounded
@@ -19,6 +23,10 @@ def em_step(target: Target, thetas: np.ndarray, scores: np.ndarray, size: int) -
     """
     (mu, sigma, p), (d_mu, d_sigma, d_p) = thetas.T, scores.T
     on_mu, on_sigma, on_p = target.priors
+    low, high = target.tally.low, target.tally.high
+    if math.isfinite(low) or math.isfinite(high):
+        # Truncation hid further observations, which count as missing data.
+        size = size / np.exp(log_likelihood(low, high, mu, sigma, p)[0])
     counts = size + (1 - p) * (size / p - d_p)
 
     shift = np.zeros_like(mu)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.sample import Sample, Truncation, as_sample
 from gsn_pymc.posterior.adaptation import Proposal, fit_proposal, mode_shares
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.search import find_modes
@@ -93,7 +93,9 @@ class Posterior:
         return Posterior(coarse, self.priors, self.jacobian)
 
 
-def make_posterior(data: Any, priors: PriorsLike, resolution: float | None = None) -> Posterior:
+def make_posterior(
+    data: Any, priors: PriorsLike, resolution: float | None = None, truncation: Truncation = None
+) -> Posterior:
     """Check users' input, fill in the default priors and decide how to treat rounding."""
-    priors, sample = as_priors(priors), as_sample(data, resolution)
+    priors, sample = as_priors(priors), as_sample(data, resolution, truncation)
     return Posterior(sample, priors.with_defaults(sample.values)).with_settled_rounding()

@@ -21,6 +21,7 @@ RIDGE_POWERS = np.array([1.0, 0.5, 1.0])
 """Scaling (mu, sigma, p) by r to these powers keeps the mean, and the law's outline."""
 
 _SCAN_POINTS = 320
+_SMOOTH_GUESSES = 16
 _CLIMBS = 8
 
 
@@ -64,7 +65,7 @@ def scales(target: Target, size: float, points: np.ndarray) -> np.ndarray:
     _, sigma, p = to_thetas(target, points).T
     on_mu = target.priors[0]
     mu_scale = sigma * np.sqrt(p)
-    if on_mu.high - on_mu.low < math.inf or on_mu.low != -on_mu.high:
+    if math.isfinite(on_mu.low) or math.isfinite(on_mu.high):
         moved = to_thetas(target, points + 1e-3)[:, 0] - to_thetas(target, points)[:, 0]
         mu_scale = np.minimum(1.0, mu_scale * 1e-3 / np.abs(moved))
     p_scale = 1 / np.sqrt(np.maximum(1 - p, 1 / size))
@@ -85,22 +86,25 @@ def _thinned(tally: Tally) -> Tally:
     last = len(tally.points)
     edges = np.unique(np.r_[np.rint(shares * last).astype(int), 1, 2, 3, last - 3 : last])
     points = tally.points[(edges[:-1] + edges[1:]) // 2]
-    return tally._replace(points=points, weights=np.add.reduceat(tally.weights, edges[:-1]))
+    weights = np.add.reduceat(tally.weights, edges[:-1])
+    return tally._replace(points=points, weights=weights, panels=tally.panels[:0])
 
 
 def _guesses(target: Target, values: np.ndarray) -> np.ndarray:
     """Return rows of (mu, sigma, p) that cover the ridge, for smooth and for comb-like data."""
-    mean, variance = values.mean(), values.var()
+    mean = values.mean()
+    variance = values.var() or 1e-6 * mean**2 or 1.0  # a sample with one value left out
     sign, centre = math.copysign(1, mean), abs(mean) + 1e-9 * math.sqrt(variance)
     ahead = sign * values
     lowest = np.sort(np.partition(ahead, min(10, len(ahead) - 1))[:10])
     nearest = lowest[:3]
 
     least_p = min(0.01, 0.02 * robust_spread(values) / centre, max(nearest[0] / centre / 2, 1e-4))
-    p = np.r_[0.99, np.geomspace(0.9, least_p, 14)]
+    least_p = max(least_p, 1e-14)
+    p = np.r_[0.99, np.geomspace(0.9, least_p, _SMOOTH_GUESSES - 2)]
     mu = p * centre
     sigma = np.sqrt(np.maximum(p * variance - mu**2 * (1 - p) / p, (0.35 * mu) ** 2))
-    guesses = [np.column_stack([mu, sigma, p]), [[centre, math.sqrt(variance), 0.99]]]
+    guesses = [np.column_stack([mu, sigma, p]), np.array([centre, variance**0.5, 0.99])]
 
     # A comb's first teeth hold the values nearest to zero, unless the sample is small.
     if nearest[-1] > 0:
@@ -173,12 +177,13 @@ def _scan(target: Target, guesses: np.ndarray, size: int) -> np.ndarray:
     """Return the best settled guesses, no two of them alike."""
     points, heights = _settled(target, guesses, size, steps=2)
     thetas = to_thetas(target, points)
-    chosen: list[int] = []
+    # The best smooth guess is always climbed, as many combs can score higher by chance.
+    chosen = {int(np.argmax(heights[:_SMOOTH_GUESSES]))}
     open_ = heights > heights.max() - _margin(size)
     while open_.any() and len(chosen) < _CLIMBS:
         best = int(np.argmax(np.where(open_, heights, -np.inf)))
-        chosen.append(best)
+        chosen.add(best)
         mu, sigma, _ = thetas[best]
         alike = np.abs(thetas[:, 0] - mu) <= 0.5 * sigma * np.sqrt(thetas[best, 2])
         open_ &= ~(alike & (np.abs(np.log(thetas[:, 1] / sigma)) < 0.7))
-    return points[chosen]
+    return points[sorted(chosen)]

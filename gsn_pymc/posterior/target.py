@@ -56,10 +56,10 @@ def make_target(tally: Tally, marginals: tuple[Marginal, ...], jacobian: bool = 
     """Build a target. It holds addresses, so it must not be sent to another process."""
     linked_total.load()
     free = np.flatnonzero([marginal.family != Family.FIXED for marginal in marginals])
-    return Target(tally, tuple(map(_coordinate, marginals)), free, jacobian)
+    return Target(tally, tuple(_coordinate(m, jacobian) for m in marginals), free, jacobian)
 
 
-def _coordinate(marginal: Marginal) -> Coordinate:
+def _coordinate(marginal: Marginal, jacobian: bool) -> Coordinate:
     keyword, family, a, b, low, high, distribution = marginal
     log_constant, address = 0.0, 0
     if family == Family.NORMAL:
@@ -71,7 +71,7 @@ def _coordinate(marginal: Marginal) -> Coordinate:
     elif family == Family.CUSTOM:
         from gsn_pymc.custom_priors import compiled_log_density
 
-        address = compiled_log_density(distribution, keyword == "sigma2").address
+        address = compiled_log_density(distribution, keyword == "sigma2", jacobian).address
     return Coordinate(int(family), a, b, low, high, log_constant, address)
 
 

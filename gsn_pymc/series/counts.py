@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numba import f8, typeof, types
 
-from gsn_pymc.jit import Linked, jit
+from gsn_pymc.jit import Linked, jit_inner
 from gsn_pymc.series.density import moment_sums
 from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, is_valid, make_law, reach_of
 from gsn_pymc.series.likelihood import likelihood
 from gsn_pymc.series.quantile import quantile
 from gsn_pymc.series.special import log1mexp
 from gsn_pymc.series.tails import tails
-from gsn_pymc.series.terms import term_at, window_at
+from gsn_pymc.series.terms import term_at, term_count, window_at
 
 
-@jit
+@jit_inner
 def complete(
     rng: np.random.Generator, lower: float, upper: float, mu: float, sigma: float, p: float
 ) -> tuple[float, float]:
@@ -27,7 +27,7 @@ def complete(
     return _draw_count(rng, law, x) if abs(x) < math.inf else math.nan, x
 
 
-@jit
+@jit_inner
 def _draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
     """Draw N from P(N = k | x). The count is a float, as it can exceed any integer type."""
     if law.p == 1:
@@ -35,18 +35,16 @@ def _draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
     if law.slow_nodes or is_laplace(law, x):
         return _by_rejection(rng, law.s, reach_of(law, x))
     window = window_at(law, law.sign * x, reach_of(law, x), 0.0)
-    if window.size == 1:
-        return window.peak
-    remaining = rng.random() * moment_sums(window)[0]
-    for j in range(window.size):
-        term = term_at(window, j)
+    remaining = rng.random() * moment_sums(law, window)[0]
+    for j in range(term_count(window)):
+        term = term_at(law, window, j)
         remaining -= term.value
         if remaining < 0:
-            return term.count
+            return term.k
     return window.peak
 
 
-@jit
+@jit_inner
 def _draw_within(rng: np.random.Generator, law: Law, lower: float, upper: float) -> float:
     """Draw X given that it lies in an interval, by inverting the distribution function."""
     log_mass = likelihood(law, lower, upper).log
@@ -58,12 +56,12 @@ def _draw_within(rng: np.random.Generator, law: Law, lower: float, upper: float)
     return min(max(quantile(law, log_below, log_above), lower), upper)
 
 
-@jit
+@jit_inner
 def _log_height(s: float, reach: float, count: float) -> float:
     return -0.5 * (math.log(count) + (s * (count - reach) / math.sqrt(count)) ** 2)
 
 
-@jit
+@jit_inner
 def _by_rejection(rng: np.random.Generator, s: float, reach: float) -> float:
     """Draw a count when many terms matter, at a cost that does not depend on how many.
 

@@ -3,10 +3,13 @@
 import math
 from typing import NamedTuple
 
-from gsn_pymc.jit import jit, jit_inline, jit_sum
+from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
 from gsn_pymc.series.law import Law, is_laplace, reach_of
-from gsn_pymc.series.special import LOG_SQRT_2PI
-from gsn_pymc.series.terms import Window, term_at, window_at
+from gsn_pymc.series.special import log
+from gsn_pymc.series.terms import HUGE, Term, Window, term_at, term_count, window_at
+
+type Sums = tuple[float, float, float, float, float]
+"""The terms, weighted by 1, shift, 1 / k, shift / k and the extra square."""
 
 
 class Density(NamedTuple):
@@ -21,36 +24,35 @@ class Density(NamedTuple):
     mean_inverse_count: float
 
 
-@jit
+@jit_inner
 def density(law: Law, x: float) -> Density:
     """Evaluate f(x) = sum_k p (1 - p)^(k - 1) Normal(x; k mu, k sigma^2) at a finite ``x``."""
     x = law.sign * x
     if law.p == 1:
-        at = _normal(law, x)
-    elif is_laplace(law, x):
-        at = _laplace(law, x)
-    else:
-        at = _summed(law, window_at(law, x, reach_of(law, x), 0.0))
-    d_x, d_mu = law.sign * at.d_x, law.sign * at.d_mu
-    return Density(at.log, d_x, d_mu, at.d_sigma, at.d_p, at.mean_count, at.mean_inverse_count)
+        return _normal(law, x)
+    if is_laplace(law, x):
+        return _laplace(law, x)
+    window = window_at(law, x, reach_of(law, x), 0.0)
+    return from_sums(law, window, moment_sums(law, window))
 
 
-@jit
+@jit_inner
 def normal_ratio(law: Law, x: float, count: float) -> float:
     """Return Normal(x; k mu, k sigma^2) / Normal(x; mu, sigma^2) at k = ``count``."""
     u = x / law.sigma
     return math.exp((count - 1) * (u * u / count - law.m * law.m) / 2) / math.sqrt(count)
 
 
-@jit
+@jit_inner
 def _normal(law: Law, x: float) -> Density:
     z = (x - law.mu) / law.sigma
-    log = law.log_p_over_sigma - LOG_SQRT_2PI - 0.5 * z * z
+    log_density = law.log_scale - 0.5 * z * z
     d_p = 1 - normal_ratio(law, x, 2.0)  # from below
-    return Density(log, -z / law.sigma, z / law.sigma, (z * z - 1) / law.sigma, d_p, 1.0, 1.0)
+    d_mu = law.sign * z / law.sigma
+    return Density(log_density, -d_mu, d_mu, (z * z - 1) / law.sigma, d_p, 1.0, 1.0)
 
 
-@jit
+@jit_inner
 def _laplace(law: Law, x: float) -> Density:
     side, decay = (1.0, law.right_decay) if x > 0 else (-1.0, law.left_decay)
     reach, fall = reach_of(law, x), decay * abs(x)
@@ -59,8 +61,8 @@ def _laplace(law: Law, x: float) -> Density:
     decay_over_s = rate_share / (1 + law.m_over_s) if x > 0 else 1 + law.m_over_s
     return Density(
         law.laplace_log_height - fall,
-        -side * decay,
-        (side * fall - law.m_over_s) * law.reach_per_x,
+        -law.sign * side * decay,
+        law.sign * (side * fall - law.m_over_s) * law.reach_per_x,
         (fall * decay_over_s - rate_share) / law.sigma,
         1 / law.p - (mean_count - 1) / (1 - law.p),
         mean_count,
@@ -68,30 +70,33 @@ def _laplace(law: Law, x: float) -> Density:
     )
 
 
+@jit_inline
+def weighted(term: Term) -> Sums:
+    """Return one term's part of each sum."""
+    value, over_count = term.value, term.value * term.inverse
+    return value, value * term.shift, over_count, over_count * term.shift, value * term.extra_square
+
+
 @jit_sum
-def moment_sums(window: Window) -> tuple[float, float, float, float, float]:
-    """Sum the terms, weighted by 1, shift, 1 / k, shift / k and the extra square."""
-    total = shift = inverse = shift_over_count = extra_square = 0.0
-    for j in range(window.size):
-        term = term_at(window, j)
-        over_count = term.value * term.inverse
-        total += term.value
-        shift += term.value * term.shift
-        inverse += over_count
-        shift_over_count += over_count * term.shift
-        extra_square += term.value * term.extra_square
-    return total, shift, inverse, shift_over_count, extra_square
+def moment_sums(law: Law, window: Window) -> Sums:
+    """Sum over the window."""
+    a = b = c = d = e = 0.0
+    for j in range(term_count(window)):
+        parts = weighted(term_at(law, window, j))
+        a, b, c, d, e = a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]
+    return a, b, c, d, e
 
 
 @jit_inline
-def _summed(law: Law, window: Window) -> Density:
-    total, shift, inverse, shift_over_count, extra_square = moment_sums(window)
-    share = 1 / total
+def from_sums(law: Law, window: Window, sums: Sums) -> Density:
+    """Turn the sums into the density and its derivatives."""
+    total, shift, inverse, shift_over_count, extra_square = sums
+    share, m = 1 / total, min(law.m, HUGE)
     mean_shift, mean_inverse = shift * share, inverse * share
     return Density(
-        window.log_factor + math.log(total),
-        (window.m * shift_over_count * share - window.residual * mean_inverse) / law.sigma,
-        (window.residual - window.m * mean_shift) / law.sigma,
+        window.log_factor + log(total),
+        law.sign * (m * shift_over_count * share - window.residual * mean_inverse) / law.sigma,
+        law.sign * (window.residual - m * mean_shift) / law.sigma,
         (window.square + extra_square * share - 1) / law.sigma,
         1 / law.p - (window.peak - 1 + mean_shift) / (1 - law.p),
         window.peak + mean_shift,

@@ -12,12 +12,13 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from gsn_pymc.jit import Linked, jit, jit_inline
+from gsn_pymc.jit import Linked, jit, jit_inline, jit_inner
+from gsn_pymc.series.block import BLOCK, block_density, evaluate_block, new_block
 from gsn_pymc.series.counts import complete
 from gsn_pymc.series.curvature import hessian
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law, is_valid, make_law
-from gsn_pymc.series.likelihood import finite, likelihood
+from gsn_pymc.series.likelihood import Likelihood, at_point, finite, likelihood
 from gsn_pymc.series.quantile import quantile
 
 type Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -51,7 +52,7 @@ def _element(column: np.ndarray, i: int) -> float:
     return column[np.uint64(i if len(column) > 1 else 0)]
 
 
-@jit
+@jit_inner
 def _next_run(columns: Columns, start: int, result: np.ndarray) -> tuple[Law, int, int]:
     """Return the next rows that share their parameters, and their law.
 
@@ -73,18 +74,35 @@ def _next_run(columns: Columns, start: int, result: np.ndarray) -> tuple[Law, in
 
 @jit
 def _fill_likelihood(columns: Columns, result: np.ndarray) -> None:
-    stop = 0
+    stop, block = 0, new_block()
     while stop < result.shape[1]:
         law, start, stop = _next_run(columns, stop, result)
         last, at = (math.nan, math.nan), likelihood(law, math.nan, math.nan)
-        for i in range(start, stop):
-            bounds = _element(columns[0], i), _element(columns[1], i)
-            if bounds != last:  # pm.Truncated repeats its bounds for every observation
-                last, at = bounds, likelihood(law, *bounds)
-            result[0, i] = at.log
-            result[1, i], result[2, i] = finite(at.d_lower), finite(at.d_upper)
-            result[3, i], result[4, i] = finite(at.d_mu), finite(at.d_sigma)
-            result[5, i] = finite(at.d_p)
+        for first in range(start, stop, BLOCK):
+            count, all_points = min(BLOCK, stop - first), True
+            for i in range(count):
+                lower = _element(columns[0], first + i)
+                all_points &= (lower == _element(columns[1], first + i)) & (abs(lower) < math.inf)
+                block[i] = lower
+            if all_points:
+                evaluate_block(law, block, count)
+                for i in range(count):
+                    _write(result, first + i, at_point(block_density(block, i)))
+                continue
+            for i in range(first, first + count):
+                bounds = _element(columns[0], i), _element(columns[1], i)
+                if bounds != last:  # pm.Truncated repeats its bounds for every observation
+                    last, at = bounds, likelihood(law, *bounds)
+                _write(result, i, at)
+
+
+@jit_inline
+def _write(result: np.ndarray, i: int, at: Likelihood) -> None:
+    column = np.uint64(i)
+    result[0, column] = at.log
+    result[1, column], result[2, column] = finite(at.d_lower), finite(at.d_upper)
+    result[3, column], result[4, column] = finite(at.d_mu), finite(at.d_sigma)
+    result[5, column] = finite(at.d_p)
 
 
 @jit

@@ -10,10 +10,11 @@ its k-th term is proportional to k^(-1/2) exp(-s^2 (k - reach)^2 / (2 k)), where
 import math
 from typing import NamedTuple
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.series.nodes import nodes_to_reach
+from gsn_pymc.series.special import LOG_SQRT_2PI
 
-DEPTH = 36.0
+DEPTH = 32.0
 """Terms and errors below e^-DEPTH of the largest term are left out."""
 
 MAX_EXACT_COUNT = 2.0**50
@@ -31,7 +32,9 @@ class Law(NamedTuple):
     m: float
     s: float
     m_over_s: float
-    log_p_over_sigma: float
+    # Terms are multiplied by min(s, 1), so that their moments cannot overflow however small p
+    # is. This is the log of the constant that remains.
+    log_scale: float
     reach_per_x: float
     # From this reach on the sum equals its integral, which is an asymmetric Laplace density.
     laplace_reach: float
@@ -42,7 +45,7 @@ class Law(NamedTuple):
     slow_nodes: int
 
 
-@jit
+@jit_inner
 def is_valid(mu: float, sigma: float, p: float) -> bool:
     """Say whether the parameters define a distribution."""
     return abs(mu) < math.inf and 0 < sigma < math.inf and 0 < p <= 1
@@ -55,7 +58,7 @@ def make_law(mu: float, sigma: float, p: float) -> Law:
     rate = -math.log1p(-p)
     m = mu / sigma
     s = math.hypot(m, math.sqrt(2 * rate))
-    log_p, log_sigma = math.log(p), math.log(sigma)
+    log_p = math.log(p)
     # m may overflow and sigma * s underflow, so divide by the larger of mu and sigma.
     if m > 1:
         unit, s_in_units = mu, math.sqrt(1 + 2 * rate / m / m)
@@ -76,7 +79,7 @@ def make_law(mu: float, sigma: float, p: float) -> Law:
         m,
         s,
         m_over_s,
-        log_p - log_sigma,
+        log_p - math.log(sigma) - LOG_SQRT_2PI - (math.log(s) if s < 1 else 0.0),
         1 / s_in_units / unit,
         (DEPTH + 4) / (gap * s) if s * s < MAX_EXACT_COUNT / 2.1 else MAX_EXACT_COUNT,
         log_p + rate - math.log(unit) - math.log(s_in_units),
@@ -86,13 +89,13 @@ def make_law(mu: float, sigma: float, p: float) -> Law:
     )
 
 
-@jit
+@jit_inner
 def reach_of(law: Law, x: float) -> float:
     """Return |u| / s, the count near which the terms peak."""
     return abs(x) * law.reach_per_x if x != 0 else 0.0
 
 
-@jit
+@jit_inner
 def is_laplace(law: Law, x: float) -> bool:
     """Say whether so many terms matter at ``x`` that their sum equals their integral."""
     return reach_of(law, x) >= law.laplace_reach

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.jit import jit, jit_inline
-from gsn_pymc.series.density import density
+from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.series.density import Density, density
 from gsn_pymc.series.law import Law, is_laplace
 from gsn_pymc.series.special import log1mexp
 from gsn_pymc.series.tails import Spill, Tail, spill_at, tails
@@ -35,11 +35,16 @@ class Likelihood(NamedTuple):
 def likelihood(law: Law, lower: float, upper: float) -> Likelihood:
     """Return log f(lower) if the bounds are equal, and log P(lower < X <= upper) otherwise."""
     if lower == upper and abs(lower) < math.inf:
-        at = density(law, lower)
-        return Likelihood(at.log, at.d_x / 2, at.d_x / 2, at.d_mu, at.d_sigma, at.d_p)
+        return at_point(density(law, lower))
     if lower < upper:
         return _interval(law, lower, upper)
     return Likelihood(-math.inf if lower >= upper else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+@jit_inline
+def at_point(at: Density) -> Likelihood:
+    """Restate a density, of whose slope each of the two equal bounds takes half."""
+    return Likelihood(at.log, at.d_x / 2, at.d_x / 2, at.d_mu, at.d_sigma, at.d_p)
 
 
 @jit_inline
@@ -48,7 +53,7 @@ def finite(derivative: float) -> float:
     return 0.0 if math.isnan(derivative) else min(max(derivative, -_LARGEST), _LARGEST)
 
 
-@jit
+@jit_inner
 def _interval(law: Law, lower: float, upper: float) -> Likelihood:
     if lower == -math.inf:
         mass = Tail(0.0, 0.0) if upper == math.inf else tails(law, upper)[0]
@@ -66,7 +71,7 @@ def _interval(law: Law, lower: float, upper: float) -> Likelihood:
     return Likelihood(mass.log, -d_lower, d_upper, d_mu, d_sigma, mass.d_p)
 
 
-@jit
+@jit_inner
 def _flux(law: Law, x: float, log_mass: float) -> tuple[float, float, float]:
     """Return the cdf's derivatives in x, mu and sigma, divided by a mass.
 
@@ -81,7 +86,7 @@ def _flux(law: Law, x: float, log_mass: float) -> tuple[float, float, float]:
     return ratio, -ratio * at.mean_count, -ratio * law.sigma * at.d_mu
 
 
-@jit
+@jit_inner
 def _is_narrow(law: Law, lower: float, upper: float) -> bool:
     """Say whether no term of the density changes by much more than a factor e across the gap."""
     nearer = min(law.sign * lower, law.sign * upper)
@@ -92,7 +97,7 @@ def _is_narrow(law: Law, lower: float, upper: float) -> bool:
     return (upper - lower) / law.sigma * (steepest + 2) < 1
 
 
-@jit
+@jit_inner
 def _by_quadrature(law: Law, lower: float, upper: float) -> Likelihood:
     half_width = upper / 2 - lower / 2
     top, total, d_mu, d_sigma, d_p = -_LARGEST, 0.0, 0.0, 0.0, 0.0
@@ -110,7 +115,7 @@ def _by_quadrature(law: Law, lower: float, upper: float) -> Likelihood:
     return Likelihood(log, d_lower, d_upper, d_mu / total, d_sigma / total, d_p / total)
 
 
-@jit
+@jit_inner
 def _between(law: Law, lower: float, upper: float) -> Tail:
     """Return the mass of a bounded interval, or NaN if it is lost to cancellation."""
     (below_lower, above_lower), (below_upper, above_upper) = tails(law, lower), tails(law, upper)
@@ -133,7 +138,7 @@ def _between(law: Law, lower: float, upper: float) -> Tail:
     return Tail(whole.log + log1mexp(log_share), d_p)
 
 
-@jit
+@jit_inner
 def _between_teeth(left: Spill, right: Spill) -> Tail:
     """Subtract the spills, which stay exact where the cdf is flat to all its digits."""
     top = max(left.log_scale, right.log_scale)

@@ -12,7 +12,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit_inner
 
 LANES = 8
 """Node counts are multiples of this, which leaves vector instructions no scalar remainder."""
@@ -34,7 +34,7 @@ def _head_weights() -> np.ndarray:
     arcsinh = [Fraction(math.comb(2 * j, j), (-16) ** j * (2 * j + 1)) for j in range(_STENCIL + 1)]
     reciprocal = [Fraction(1)]
     for j in range(1, _STENCIL + 1):
-        reciprocal.append(-sum(arcsinh[i] * reciprocal[j - i] for i in range(1, j + 1)))
+        reciprocal.append(-Fraction(sum(arcsinh[i] * reciprocal[j - i] for i in range(1, j + 1))))
     weights = [Fraction(k <= _CUT) for k in range(1, _HEAD + 1)]
     for j in range(1, _STENCIL + 1):
         for i in range(2 * j):
@@ -54,13 +54,13 @@ def _table() -> tuple[np.ndarray, np.ndarray]:
 NODES, WEIGHTS = _table()
 
 
-@jit
+@jit_inner
 def whole_vectors(count: float) -> int:
     """Round a number of nodes up to a multiple of ``LANES``."""
     return LANES * math.ceil(count / LANES)
 
 
-@jit
+@jit_inner
 def nodes_to_reach(count: float) -> int:
     """Return how many of the weighted nodes cover the series up to ``count``."""
     needed = _HEAD + (min(math.log(count / 8), _LAST_LOG) + 0.25 - _FIRST_LOG) / _LOG_STEP

@@ -3,7 +3,7 @@
 import math
 import sys
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit_inner
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law
 from gsn_pymc.series.tails import tails
@@ -12,7 +12,7 @@ _LARGEST = sys.float_info.max
 _MAX_STEPS = 400
 
 
-@jit
+@jit_inner
 def quantile(law: Law, log_below: float, log_above: float) -> float:
     """Return the x that has these log probabilities below and above it.
 
@@ -50,7 +50,7 @@ def quantile(law: Law, log_below: float, log_above: float) -> float:
     return x
 
 
-@jit
+@jit_inner
 def _first_guess(law: Law, side: float, target: float) -> float:
     """Use the first Normal component if p is large, and the Laplace limit otherwise."""
     if law.p > 0.5:

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from gsn_pymc.jit import jit, jit_inline
+from gsn_pymc.jit import jit_inline, jit_inner
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -36,6 +36,7 @@ def _scaled_mills_ratio(y: np.ndarray) -> np.ndarray:
 
 
 _EXP = _in_fours(1 / math.factorial(j) for j in range(16))
+_ARTANH = _in_fours(2 / (2 * j + 1) for j in range(12))
 _MILLS = _in_fours(Chebyshev.interpolate(_scaled_mills_ratio, 23).convert(kind=Polynomial).coef)
 
 
@@ -54,6 +55,16 @@ def _low_bits_as_exponent(typing_context: Any, rounded: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(arguments[0], ir.IntType(64))
         return builder.bitcast(builder.shl(bits, bits.type(52)), ir.DoubleType())
+
+    return float64(float64), generate
+
+
+@intrinsic
+def _exponent_as_low_bits(typing_context: Any, x: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(64))
+        low = builder.or_(builder.lshr(bits, bits.type(52)), bits.type(0x4338 << 48))
+        return builder.bitcast(low, ir.DoubleType())
 
     return float64(float64), generate
 
@@ -83,19 +94,28 @@ def exp(x: float) -> float:
 
 
 @jit_inline
+def log(x: float) -> float:
+    """Return log x for 1e-300 < x < 1e300, from the series of 2 artanh((y - 1) / (y + 1))."""
+    doublings = _exponent_as_low_bits(x * math.sqrt(2)) - _ROUNDER
+    y = x * _low_bits_as_exponent(_ROUNDER - doublings)
+    ratio = (y - 1) / (y + 1)
+    return fma(doublings, _LOG2_HIGH, ratio * _polynomial(_ARTANH, ratio * ratio))
+
+
+@jit_inline
 def mills_ratio(z: float) -> float:
     """Return R(z) = Phi(-z) / phi(z) for z >= 0."""
     inverse = 1 / (z + 4)
     return _polynomial(_MILLS, fma(-8.0, inverse, 1.0)) * inverse
 
 
-@jit
+@jit_inner
 def log1mexp(x: float) -> float:
     """Return log(1 - e^x) for x <= 0."""
     return math.log(-math.expm1(x)) if x > -0.7 else math.log1p(-math.exp(x))
 
 
-@jit
+@jit_inner
 def log_normal_cdf(z: float) -> float:
     """Return log Phi(z), with relative accuracy in both tails."""
     smaller = math.log(mills_ratio(abs(z))) - 0.5 * z * z - LOG_SQRT_2PI

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.jit import jit, jit_sum
+from gsn_pymc.jit import jit_inner, jit_sum
 from gsn_pymc.series.law import DEPTH, Law, is_laplace, reach_of
 from gsn_pymc.series.nodes import MAX_WINDOW, NODES, WEIGHTS, nodes_to_reach
 from gsn_pymc.series.special import exp, fma, log1mexp, log_normal_cdf, mills_ratio
-from gsn_pymc.series.terms import Window, term_at, window_at
+from gsn_pymc.series.terms import HUGE, Window, term_at, term_count, window_at
 
 
 class Tail(NamedTuple):
@@ -33,7 +33,7 @@ class Spill(NamedTuple):
     passed: float
 
 
-@jit
+@jit_inner
 def tails(law: Law, x: float) -> tuple[Tail, Tail]:
     """Return P(X <= x) and P(X > x) at a finite ``x``."""
     x = law.sign * x
@@ -46,7 +46,7 @@ def tails(law: Law, x: float) -> tuple[Tail, Tail]:
     return (lower, upper) if law.sign > 0 else (upper, lower)
 
 
-@jit
+@jit_inner
 def spill_at(law: Law, x: float) -> Spill:
     """Sum D at a reflected ``x`` that is outside the Laplace regime."""
     passed = 0.0 if x <= 0 else x / law.mu
@@ -55,19 +55,19 @@ def spill_at(law: Law, x: float) -> Spill:
         if 0 < passed < math.inf and fma(-passed, law.mu, x) < 0:
             passed -= 1
     window = window_at(law, x, reach_of(law, x), 0.0)
-    value, later = _signed_sums(window, passed, law.p)
+    value, later = _signed_sums(law, window, passed)
     d_p = (value - later / (1 - law.p)) / law.p
     return Spill(window.log_factor + math.log(law.sigma), value, d_p, passed)
 
 
-@jit
+@jit_inner
 def _complement(tail: Tail) -> Tail:
     log = log1mexp(tail.log)
     odds = math.exp(tail.log - log)
     return Tail(log, -odds * tail.d_p if odds > 0 else 0.0)
 
 
-@jit
+@jit_inner
 def _normal(law: Law, x: float) -> tuple[Tail, Tail]:
     z = (x - law.mu) / law.sigma
     z_of_two = (z - law.m) / math.sqrt(2)
@@ -77,7 +77,7 @@ def _normal(law: Law, x: float) -> tuple[Tail, Tail]:
     return (smaller, _complement(smaller)) if z < 0 else (_complement(smaller), smaller)
 
 
-@jit
+@jit_inner
 def _laplace(law: Law, x: float) -> tuple[Tail, Tail]:
     rate, q = law.rate, 1 - law.p
     # The integral's total mass is expm1(rate) / rate; its log and that log's slope in rate.
@@ -101,15 +101,15 @@ def _laplace(law: Law, x: float) -> tuple[Tail, Tail]:
 
 
 @jit_sum
-def _signed_sums(window: Window, passed: float, p: float) -> tuple[float, float]:
+def _signed_sums(law: Law, window: Window, passed: float) -> tuple[float, float]:
     value = later = 0.0
-    for j in range(window.size):
-        term = term_at(window, j)
-        z = abs(window.residual - term.shift * window.m) * (term.inverse * term.root)
+    for j in range(term_count(window)):
+        term = term_at(law, window, j)
+        z = abs(window.residual - term.shift * min(law.m, HUGE)) * (term.inverse * term.root)
         mass = term.value * term.root * mills_ratio(z)
-        signed = mass if term.count > passed else -mass
+        signed = mass if term.k > passed else -mass
         value += signed
-        later += signed * ((term.count - 1) * p)
+        later += signed * ((term.k - 1) * law.p)
     return value, later
 
 
@@ -130,7 +130,7 @@ def _node_masses(law: Law, passed: float) -> tuple[float, float, float, float]:
     return below * law.p, above * law.p, d_below, d_above
 
 
-@jit
+@jit_inner
 def _plus_spill(mass: Tail, spill: Spill, sign: float) -> Tail:
     top = max(mass.log, spill.log_scale)
     if top == -math.inf:
@@ -141,7 +141,7 @@ def _plus_spill(mass: Tail, spill: Spill, sign: float) -> Tail:
     return Tail(top + math.log(total), (d_first + second * spill.d_p) / total)
 
 
-@jit
+@jit_inner
 def _summed(law: Law, x: float) -> tuple[Tail, Tail]:
     spill = spill_at(law, x)
     if law.slow_nodes:

@@ -23,8 +23,10 @@ def latent_counts(model: pm.Model, core: Core | None) -> TensorVariable | None:
     if core is None:
         return None
     for variable in model.free_RVs:
-        op = variable.owner.op
-        if isinstance(op, CountRV) and op.dist_params(variable.owner)[0] is core.observed:
+        if (
+            isinstance(variable.owner.op, CountRV)
+            and variable.owner.inputs[0] in core.observed.owner.inputs
+        ):
             others = [extra for extra in core.extras if extra is not variable]
             return None if variable in ancestors(others) else variable
     return None

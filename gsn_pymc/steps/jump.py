@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pymc.blocking import PointType
 
-from gsn_pymc.kernels.jumps import jump, local_share, moves_per_draw, propose_jump
+from gsn_pymc.kernels.jumps import jump, local_share, propose_jump
 from gsn_pymc.kernels.state import State
 from gsn_pymc.steps.base import CoreStep
 
@@ -19,12 +19,12 @@ class GSNJump(CoreStep):
     """
 
     name = "gsn_jump"
-    stats_dtypes_shapes: ClassVar = {"jump_acceptance_rate": (np.float64, [])}  # type: ignore[misc]
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"jump_acceptance_rate": (np.float64, [])}
 
     def __init__(self, vars: Any = None, **kwargs: Any) -> None:
         super().__init__(vars, **kwargs)
-        self.mixture, efficiency = self.posterior.proposal
-        self.moves = 2 + moves_per_draw(efficiency)
+        self.mixture, moves = self.posterior.proposal
+        self.moves = 2 + moves
 
     def advance(self, point: PointType, state: State) -> tuple[State, dict[str, Any]]:
         arguments = self.rng, self.posterior.target, self.mixture

@@ -29,7 +29,7 @@ class GSNMetropolis(CoreStep):
     """
 
     name = "gsn_metropolis"
-    stats_dtypes_shapes: ClassVar = {
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
         name: (np.float64, []) for name in ("acceptance_rate", *report.Scales._fields)
     }
 

@@ -16,10 +16,10 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random import basic as random
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import Sample
+from gsn_pymc.data.sample import RECORDING, Sample
 from gsn_pymc.distributions.anchored import AnchoredRootRV, Centred
 from gsn_pymc.distributions.gsn import GSNRV
-from gsn_pymc.distributions.recorded import RecordedGSNRV, Recording
+from gsn_pymc.distributions.recorded import RecordedGSNRV, arguments_of
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.priors import PARAMETERS, Prior, Priors
 
@@ -67,7 +67,7 @@ def _core_around(model: pm.Model, observed: TensorVariable) -> Core | None:
             variables.append(parameter)
         else:
             given[name] = _value_of(model, parameter, ndim=0)
-    sample = _sample_of(model, observed, arguments[3:])
+    sample = _sample_of(model, observed)
     if sample is None or not variables or any(prior is None for prior in given.values()):
         return None
     posterior = Posterior(sample, Priors(**given))
@@ -108,12 +108,13 @@ def _value_of(model: pm.Model, variable: Any, ndim: int) -> Any:
     return float(value) if np.ndim(value) == 0 else value
 
 
-def _sample_of(model: pm.Model, observed: TensorVariable, arguments: Any) -> Sample | None:
+def _sample_of(model: pm.Model, observed: TensorVariable) -> Sample | None:
     values = np.asarray(extract_obs_data(model.rvs_to_values[observed]), dtype=float)
-    if not arguments:
+    if isinstance(observed.owner.op, GSNRV):
         return Sample(values)
-    location, *constants = (_value_of(model, argument, ndim=0) for argument in arguments)
-    if location != 0 or None in constants:
+    arguments = arguments_of(observed)
+    recording = {name: _value_of(model, getattr(arguments, name), ndim=1) for name in RECORDING}
+    is_shifted = _value_of(model, arguments.location, ndim=0) != 0
+    if is_shifted or any(value is None for value in recording.values()):
         return None
-    recording = Recording(*constants)
-    return Sample(values, recording.resolution, recording.rounded_below)
+    return Sample(values, **recording)

@@ -165,7 +165,7 @@ def test_imputation_under_pymc_nuts_on_two_cores(rng, options):
 def test_find_map_and_smc(rng):
     with pm.Model():
         GSN("x", *priors(), observed=simulate(rng, **TRUTH, size=100))
-        found = pm.find_MAP(progressbar=False, return_inferencedata=True).posterior
+        found = pm.find_MAP(progressbar=False, return_inferencedata=True, jitter=False).posterior
         idata = pm.sample_smc(400, chains=2, cores=1, random_seed=1, progressbar=False)
     assert_recovers(idata.posterior, TRUTH)
     assert_recovers(idata.posterior, {name: found[name].item() for name in TRUTH}, sds=1)

@@ -1,0 +1,68 @@
+"""Least bulk ESS a second, on one core in a warm process, with four chains.
+
+Our seconds are those of the whole call, mode search included. The baseline's are its sampling time
+alone. Under pm.sample, both sides count sampling time.
+"""
+
+import numpy as np
+import pymc as pm
+
+import gsn_pymc as gsn
+from benchmarks import baseline
+from benchmarks.tools import PRIORS, QUIET, least_ess, reference_case, timed
+
+ONE_CORE = QUIET | {"chains": 4, "cores": 1, "tune": 1000}
+
+
+def by_fit(x, method):
+    runs = [
+        timed(gsn.fit, x, PRIORS, method=method, random_seed=seed, progressbar=False)
+        for seed in range(6)
+    ]
+    return float(np.median([least_ess(idata) / seconds for seconds, idata in runs[1:]]))
+
+
+def by_pymc(model, make_step=None, seeds=3):
+    with model:
+        step = make_step and make_step()
+        pm.sample(**ONE_CORE | {"draws": 5, "tune": 5}, step=step)
+        runs = [pm.sample(**ONE_CORE, step=step, random_seed=seed) for seed in range(seeds)]
+    return float(np.median([least_ess(run) / run.posterior.sampling_time for run in runs]))
+
+
+def rows():
+    for name in ("guinea_pigs_scaled", "skewed"):
+        x = reference_case(name)
+        seeds = 3 if len(x) < 100 else 1
+        nutpie = by_pymc(baseline.marginal_model(x), seeds=seeds)
+        latent = by_pymc(baseline.latent_model(x), seeds=1) if len(x) < 100 else None
+        metropolis = by_pymc(baseline.marginal_model(x), pm.Metropolis, seeds=seeds)
+        contests = [
+            ('fit, "auto"', by_fit(x, "auto"), "nutpie", nutpie),
+            ("bare pm.sample", by_pymc(gsn.build_model(x, PRIORS)), "nutpie", nutpie),
+            (
+                "GSNMetropolis",
+                by_pymc(gsn.build_model(x, PRIORS), gsn.GSNMetropolis),
+                "pm.Metropolis",
+                metropolis,
+            ),
+        ]
+        if latent:
+            contests += [
+                ('fit, "gibbs"', by_fit(x, "gibbs"), "latent, default steps", latent),
+                (
+                    "GSNGibbs",
+                    by_pymc(gsn.build_latent_model(x, PRIORS)),
+                    "latent, default steps",
+                    latent,
+                ),
+            ]
+        for label, ours, against, theirs in contests:
+            yield {
+                "data": name,
+                "ours": label,
+                "ESS/s": ours,
+                "baseline": against,
+                "its ESS/s": theirs,
+                "ratio": ours / theirs,
+            }

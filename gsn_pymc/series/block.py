@@ -1,0 +1,83 @@
+"""The density at a block of points that share their parameters.
+
+``density`` runs its vector instructions along one point's terms, and spends most of its time
+getting in and out of that short loop. Here the same steps run across points, several times faster.
+"""
+
+import numpy as np
+
+from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.series.density import Density, density, from_sums, weighted
+from gsn_pymc.series.law import Law, is_laplace, reach_of
+from gsn_pymc.series.terms import Window, term_at, window_at
+
+BLOCK = 16
+
+# A block is one array of rows of BLOCK numbers. With constant offsets, the compiler can see that
+# the rows do not overlap.
+_WINDOW, _SUMS, _RESULT, _END = (row * BLOCK for row in (1, 7, 12, 19))
+
+
+@jit_inner
+def new_block() -> np.ndarray:
+    """Allocate a block. Its first ``BLOCK`` entries are for the points."""
+    return np.zeros(_END)
+
+
+@jit_inline
+def _five(block: np.ndarray, at: int) -> tuple[float, float, float, float, float]:
+    return (
+        block[at],
+        block[at + BLOCK],
+        block[at + 2 * BLOCK],
+        block[at + 3 * BLOCK],
+        block[at + 4 * BLOCK],
+    )
+
+
+@jit_inline
+def _window(block: np.ndarray, i: int) -> Window:
+    return Window(*_five(block, _WINDOW + i), block[_WINDOW + 5 * BLOCK + i])
+
+
+@jit_inline
+def _store(block: np.ndarray, at: int, values: tuple[float, ...]) -> None:
+    for row in range(len(values)):
+        block[at + row * BLOCK] = values[row]
+
+
+@jit_inline
+def block_density(block: np.ndarray, i: int) -> Density:
+    """Read the result for the ``i``-th point."""
+    at = _RESULT + i
+    return Density(*_five(block, at), block[at + 5 * BLOCK], block[at + 6 * BLOCK])
+
+
+@jit_inner
+def evaluate_block(law: Law, block: np.ndarray, count: int) -> None:
+    """Evaluate the density at the block's first ``count`` points, which must be finite."""
+    size = 0.0
+    if law.p < 1 and count > 3:
+        for i in range(BLOCK):
+            x = law.sign * block[i]
+            _store(block, _WINDOW + i, window_at(law, x, reach_of(law, x), 0.0))
+            _store(block, _SUMS + i, (0.0, 0.0, 0.0, 0.0, 0.0))
+        for i in range(count):
+            size = max(size, 0.0 if is_laplace(law, block[i]) else _window(block, i).size)
+    # Every point takes as many terms as the one that needs most.
+    for j in range(int(size)):
+        for i in range(BLOCK):
+            (a, b, c, d, e), parts = (
+                _five(block, _SUMS + i),
+                weighted(term_at(law, _window(block, i), j)),
+            )
+            _store(
+                block,
+                _SUMS + i,
+                (a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]),
+            )
+    for i in range(BLOCK if size else 0):
+        _store(block, _RESULT + i, from_sums(law, _window(block, i), _five(block, _SUMS + i)))
+    for i in range(count):
+        if size == 0 or is_laplace(law, block[i]) or _window(block, i).size == 1:
+            _store(block, _RESULT + i, density(law, block[i]))

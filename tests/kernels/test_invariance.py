@@ -1,0 +1,122 @@
+"""Start from exact draws, apply a kernel, and check that the law still holds.
+
+With no data the posterior is the prior, from which exact draws are easy. Each check is also run
+on a kernel with a term removed, to show that it would notice.
+"""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from gsn_pymc.data.sample import Sample
+from gsn_pymc.kernels import gibbs, jumps, metropolis
+from gsn_pymc.kernels.state import Candidate, State, decide
+from gsn_pymc.posterior.mixture import make_mixture
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.posterior.target import log_density, to_points, to_thetas
+from gsn_pymc.priors import Priors
+from gsn_pymc.series.counts import linked_complete
+from tests.answers import simulate
+
+LAWS = stats.norm(1, 2), stats.invgamma(3, scale=2), stats.beta(2, 3)
+PRIORS = Priors(mu=(1, 2), sigma=(3, 2), p=(2, 3))
+MIXTURE = make_mixture(
+    np.ones(2), np.array([[2.0, 0, 0], [-1, 0.5, -1]]), np.array([np.eye(3)] * 2)
+)
+SCALES = metropolis.Scales(1.0, 0.25, 6.0)
+CHAINS = 4000
+
+
+@pytest.fixture(scope="module")
+def target():
+    return Posterior(Sample(np.empty(0)), PRIORS).target
+
+
+def prior_draws(rng):
+    return np.column_stack([law.rvs(CHAINS, random_state=rng) for law in LAWS])
+
+
+def follows_prior(thetas):
+    return all(
+        stats.kstest(t, law.cdf).pvalue > 1e-4 for t, law in zip(thetas.T, LAWS, strict=True)
+    )
+
+
+def after_moves(rng, target, propose, spoil=lambda point, candidate: candidate.log_hastings):
+    points, moved = to_points(target, prior_draws(rng)), 0
+    for point in points:
+        state = State(point.copy(), log_density(target, point))
+        for _ in range(5):
+            candidate = propose(state.point)
+            candidate = Candidate(candidate.point, spoil(state.point, candidate))
+            state, accepted = decide(rng, target, state, candidate)
+            moved += accepted
+        point[:] = state.point
+    assert moved > CHAINS / 2
+    return to_thetas(target, points)
+
+
+def proposal(name, rng, target):
+    return {
+        "report": partial(metropolis.propose_as_reported, rng, target, SCALES),
+        "mixture": partial(jumps.propose_from_mixture, rng, MIXTURE),
+        "nearby": partial(jumps.propose_nearby, rng, MIXTURE),
+        "ridge": partial(jumps.propose_along_ridge, rng, target),
+    }[name]
+
+
+def log_jacobian(point, candidate):
+    slopes = [
+        z[1] - np.logaddexp(0, z[2]) - np.logaddexp(0, -z[2]) for z in (point, candidate.point)
+    ]
+    return slopes[0] - slopes[1]
+
+
+@pytest.mark.parametrize("name", ["report", "mixture", "nearby", "ridge"])
+def test_proposals_keep_the_law(rng, target, name):
+    assert follows_prior(after_moves(rng, target, proposal(name, rng, target)))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("mixture", lambda point, candidate: 0.0),
+        ("report", log_jacobian),
+        ("ridge", log_jacobian),
+        (
+            "report",
+            lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate),
+        ),
+        ("ridge", lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate)),
+    ],
+)
+def test_the_check_notices_a_missing_term(rng, target, name, spoil):
+    assert not follows_prior(after_moves(rng, target, proposal(name, rng, target), spoil))
+
+
+def after_gibbs(rng, update, resolution):
+    """Draw data given each prior draw, which makes that draw an exact posterior draw."""
+    linked_complete.load()
+    target = Posterior(
+        Sample(np.empty(0), resolution, np.inf if resolution else 0.0), PRIORS
+    ).target
+    thetas = prior_draws(rng)
+    points = to_points(target, thetas)
+    for point, theta in zip(points, thetas, strict=True):
+        x = simulate(rng, *theta, 3)
+        x = resolution * np.rint(x / resolution) if resolution else x
+        for _ in range(3):
+            point[:] = update(rng, target, *gibbs.complete_data(rng, target, x, point), point)
+    return to_thetas(target, points)
+
+
+@pytest.mark.parametrize("resolution", [0.0, 3.0])
+def test_gibbs_keeps_the_law(rng, resolution):
+    assert follows_prior(after_gibbs(rng, gibbs.update_given_counts, resolution))
+
+
+def test_the_check_notices_a_missing_gibbs_correction(rng, monkeypatch):
+    monkeypatch.setattr(gibbs, "log_sigma_correction", lambda prior, sigma: 0.0)
+    assert not follows_prior(after_gibbs(rng, gibbs.update_given_counts.py_func, 0.0))
