@@ -102,6 +102,10 @@ class Priors:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {keyword: prior for keyword, prior in values.items() if prior is not None}
 
+    def fixed(self) -> Self:
+        """Return only the fixed values."""
+        return type(self)(**{key: v for key, v in self.given().items() if isinstance(v, float)})
+
     def with_defaults(self, values: np.ndarray) -> Self:
         """Fill in what was left out, in the units of ``values``.
 
@@ -144,6 +148,14 @@ def as_priors(priors: PriorsLike, name: str = "priors") -> Priors:
         known = ", ".join(HYPERPARAMETERS)
         raise ValueError(f"{name} has the unknown key {unknown[0]!r}. The keys are {known}.")
     return Priors(**priors)
+
+
+def as_fixed(fixed: Mapping[str, float] | None) -> Priors:
+    """Accept a mapping of parameters that are held at given values."""
+    priors = as_priors(fixed, "fixed")
+    if priors.fixed().given().keys() != priors.given().keys():
+        raise ValueError("fixed takes a single number for each parameter, and no priors.")
+    return priors
 
 
 def robust_spread(values: np.ndarray) -> float:

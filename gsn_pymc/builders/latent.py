@@ -47,6 +47,6 @@ def build_latent_model(
         x = add_observations("x", sample, mu, sigma, p, count=count)
         width = arguments_of(x).width()
         counts = CountRV.given(count, sample.values, width, mu, sigma, p, start)
-        model.register_rv(counts, "N", dims=OBSERVATION)
+        model.register_rv(counts, "N", dims=(OBSERVATION,))
     remember(model, posterior)
     return model

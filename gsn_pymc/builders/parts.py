@@ -9,7 +9,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.distributions.anchored import anchored
+from gsn_pymc.distributions.anchored import Centred, Stretched, anchored
 from gsn_pymc.distributions.gsn import GSN
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
 from gsn_pymc.ops.total import fixed_data
@@ -45,10 +45,13 @@ def add_parameter(
         labels = [
             f"{marginal.keyword}_prior_{label}" for label in HYPERPARAMETERS[marginal.keyword]
         ]
-        hyperparameters = map(recorded_constant, labels, (marginal.a, marginal.b))
+        hyperparameters = (
+            recorded_constant(label, value, dims if np.ndim(value) else None)
+            for label, value in zip(labels, (marginal.a, marginal.b), strict=True)
+        )
         prior = _FAMILIES[marginal.family].dist(*hyperparameters, shape=shape or None)
-    bounds = marginal.low, marginal.high
-    return anchored(name, prior, anchor, bounds, marginal.keyword == "sigma2", dims)
+    transform = Centred(marginal.low, marginal.high) if len(anchor) == 2 else Stretched()
+    return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims)
 
 
 def add_parameters(posterior: Posterior) -> list[TensorVariable]:
@@ -60,12 +63,18 @@ def add_observations(
     name: str, sample: Sample, mu: Any, sigma: Any, p: Any, **extras: Any
 ) -> TensorVariable:
     """Add the likelihood of a sample. ``extras`` are further arguments of ``RecordedGSN``."""
+    observed, arguments = observations_of(sample, **extras)
+    options = {"observed": observed, "dims": OBSERVATION}
+    if not arguments:
+        return GSN(name, mu, sigma, p, **options)
+    return RecordedGSN(name, Arguments(mu, sigma, p, **arguments), **options)
+
+
+def observations_of(sample: Sample, **extras: Any) -> tuple[TensorVariable, dict[str, Any]]:
+    """Give the model a sample's dimension and constants; return its values and ``Arguments``."""
     model = pm.modelcontext(None)
     if OBSERVATION not in model.dim_lengths:
         model.add_coord(OBSERVATION, length=len(sample))
-    options = {"observed": fixed_data(sample), "dims": OBSERVATION}
     for key, value in sample.recording().items():
         extras[key] = recorded_constant(key, value, OBSERVATION if np.ndim(value) else None)
-    if not extras:
-        return GSN(name, mu, sigma, p, **options)
-    return RecordedGSN(name, Arguments(mu, sigma, p, origin=sample.origin, **extras), **options)
+    return fixed_data(sample), extras and extras | {"origin": sample.origin}

@@ -106,3 +106,20 @@ def as_probability(value: Any, name: str) -> float:
     if not (is_number(value) and 0 < value < 1):
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}.")
     return float(value)
+
+
+def column_or_values(table: Any, given: Any) -> Any:
+    """Look a string up among a table's columns, and pass anything else through."""
+    if not isinstance(given, str):
+        return given
+    columns = list(getattr(table, "columns", table if isinstance(table, dict) else ()))
+    if given not in columns:
+        raise ValueError(f"There is no column {given!r}. The columns are {columns}.")
+    return table[given]
+
+
+def as_positive(value: Any, name: str) -> float:
+    """Check an option that is a positive, finite number."""
+    if not (is_number(value) and 0 < value < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)

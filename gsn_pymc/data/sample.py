@@ -114,6 +114,15 @@ class Sample:
         vars(changed).update({k: v for k, v in vars(self).items() if k in ("distinct", "_tables")})
         return changed
 
+    def settled(self, least_sigma: float) -> Self:
+        """Use the interval likelihood throughout if it matters at this sigma.
+
+        Otherwise it is kept for the small sigmas where the density has its spike, and the switch
+        between the two lies where the posterior has no mass.
+        """
+        is_coarse = least_sigma < self.rounded_below < math.inf
+        return self.with_rounding(self.resolution, math.inf) if is_coarse else self
+
     def select(self, rows: Any) -> Self:
         """Return some of the observations."""
         arrays = {key: value[rows] for key, value in self.recording().items() if np.ndim(value)}

@@ -25,23 +25,27 @@ class Centred(Transform):
     name = "centred"
     ndim_supp = 0
 
-    def __init__(self, low: float, high: float) -> None:
+    def __init__(self, low: float = -math.inf, high: float = math.inf) -> None:
         self.low, self.high = np.float64(low), np.float64(high)
 
+    def placement(self, prior: Any, anchor: Any) -> tuple[Any, Any]:
+        """Return the centre and the scale."""
+        return anchor[0], anchor[1]
+
     def forward(self, value: Any, *inputs: Any) -> TensorVariable:
-        _, anchor = inputs
+        centre, scale = self.placement(*inputs)
         if math.isfinite(self.low) or math.isfinite(self.high):
             above = pt.log(value - self.low) if math.isfinite(self.low) else 0.0
             value = above - (pt.log(self.high - value) if math.isfinite(self.high) else 0.0)
-        return (value - anchor[0]) / anchor[1]
+        return (value - centre) / scale
 
     def backward(self, value: Any, *inputs: Any) -> TensorVariable:
-        _, anchor = inputs
-        return self._constrain(anchor[0] + anchor[1] * value)[0]
+        centre, scale = self.placement(*inputs)
+        return self._constrain(centre + scale * value)[0]
 
     def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
-        _, anchor = inputs
-        return self._constrain(anchor[0] + anchor[1] * value)[1] + pt.log(anchor[1])
+        centre, scale = self.placement(*inputs)
+        return self._constrain(centre + scale * value)[1] + pt.log(scale)
 
     def _constrain(self, z: Any) -> tuple[TensorVariable, TensorVariable]:
         if math.isfinite(self.low) and math.isfinite(self.high):
@@ -54,6 +58,36 @@ class Centred(Transform):
         if math.isfinite(self.high):
             return self.high - pt.exp(-z), -z
         return z, pt.zeros_like(z)
+
+
+class Stretched(Centred):
+    """Takes arcsinh(value / unit) first, with the unit in the anchor's third row.
+
+    For mu this is a logarithm that allows either sign, which straightens the ridge mu ~ p.
+    """
+
+    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return super().forward(pt.arcsinh(value / inputs[1][2]), *inputs)
+
+    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return inputs[1][2] * pt.sinh(super().backward(value, *inputs))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
+        slope = inputs[1][2] * pt.cosh(super().backward(value, *inputs))
+        return pt.log(slope) + super().log_jac_det(value, *inputs)
+
+
+class Pooled(Centred):
+    """Standardises a group's parameter by its approximate posterior given its Normal prior.
+
+    The anchor holds a Normal approximation to the group's likelihood. This is the non-centred
+    form where the prior dominates and the centred form where the data do, so neither funnel forms.
+    """
+
+    def placement(self, prior: Any, anchor: Any) -> tuple[Any, Any]:
+        population, spread = prior.owner.op.dist_params(prior.owner)
+        trust = 1 / (1 + (anchor[1] / spread) ** 2)
+        return population + trust * (anchor[0] - population), anchor[1] * pt.sqrt(trust)
 
 
 class AnchoredRV(SymbolicRandomVariable):
@@ -90,16 +124,17 @@ def anchored(
     name: str,
     prior: TensorVariable,
     anchor: np.ndarray,
-    bounds: tuple[float, float] = (-math.inf, math.inf),
+    transform: Centred,
     on_square: bool = False,
-    dims: Any = None,
+    dims: str | None = None,
 ) -> TensorVariable:
     """Add a variable with this prior to the model, to start within anchor[1] of anchor[0]."""
     # Data, not constants, so that the compiled graph serves the next data set too.
     data = pm.Data(f"{name}_anchor", anchor, shape=anchor.shape)
-    transform = Centred(*bounds)
     rv = (AnchoredRootRV if on_square else AnchoredRV).around(prior, data, transform)
-    return pm.modelcontext(None).register_rv(rv, name, dims=dims, default_transform=transform)
+    return pm.modelcontext(None).register_rv(
+        rv, name, dims=dims and (dims,), default_transform=transform
+    )
 
 
 @_logprob.register(AnchoredRV)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gsn_pymc.data.checks import as_count, as_vector, is_number
+from gsn_pymc.data.checks import as_count, as_vector
 from gsn_pymc.data.sample import as_sample
 from gsn_pymc.estimation.estimate import Estimate
 from gsn_pymc.estimation.path import Iterate, em_path, iterate_at, iterate_from
@@ -17,7 +17,7 @@ from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
 from gsn_pymc.posterior.target import constrain, to_points, to_thetas
-from gsn_pymc.priors import PARAMETERS, Family, Priors, PriorsLike, as_priors
+from gsn_pymc.priors import PARAMETERS, Family, Priors, PriorsLike, as_fixed, as_priors
 
 _ACCELERATED_STEPS = 12
 """Newton's method takes over after these, as EM crawls where the ridge is flat."""
@@ -29,10 +29,7 @@ def fit_mle(data: Any, *, fixed: Mapping[str, float] | None = None, **options: A
     ``fixed`` holds parameters at given values, as in ``fixed={"mu": 0}``. The other options are
     those of ``fit_map``.
     """
-    priors = as_priors(fixed, "fixed")
-    if not all(map(is_number, priors.given().values())):
-        raise ValueError("fixed takes single numbers. For priors, use fit_map.")
-    return _optimise(data, priors, False, **options)
+    return _optimise(data, as_fixed(fixed), False, **options)
 
 
 def fit_map(data: Any, priors: PriorsLike = None, **options: Any) -> Estimate:

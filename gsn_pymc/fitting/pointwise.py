@@ -10,7 +10,13 @@ import xarray as xr
 from gsn_pymc.data.checks import as_count
 from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.fitting.fit import Seed
-from gsn_pymc.fitting.results import DRAW_DIMS, parameter_draws, recorded_sample, require_memory
+from gsn_pymc.fitting.results import (
+    DRAW_DIMS,
+    parameter_draws,
+    recorded_sample,
+    require_memory,
+    some_draws,
+)
 from gsn_pymc.series.components import log_joint
 from gsn_pymc.series.elementwise import log_likelihood
 
@@ -50,8 +56,7 @@ def count_probabilities(idata: xr.DataTree, most: int = 10) -> pd.DataFrame:
     The exact conditional probabilities are averaged over at most 500 draws, so this works on the
     result of any sampler.
     """
-    sample, thetas = recorded_sample(idata), parameter_draws(idata).reshape(3, -1)
-    thetas = thetas[:, :: -(-thetas.shape[1] // 500)]
+    sample, thetas = recorded_sample(idata), some_draws(idata, 500)
     counts = np.arange(1, as_count(most, "most") + 1)
     total = np.zeros((len(counts), len(sample)))
     for mu, sigma, p in thetas.T:

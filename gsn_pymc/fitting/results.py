@@ -1,5 +1,6 @@
 """The layout of a fit's result, and reading draws and data back out of one."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,12 @@ def parameter_draws(idata: xr.DataTree) -> np.ndarray:
             "with scalar mu, sigma and p in its posterior."
         )
     return np.stack([posterior[name].to_numpy() for name in PARAMETERS]).astype(float)
+
+
+def some_draws(idata: xr.DataTree, most: int) -> np.ndarray:
+    """Return at most ``most`` evenly spaced draws of (mu, sigma, p), as columns."""
+    thetas = parameter_draws(idata).reshape(3, -1)
+    return thetas[:, :: math.ceil(thetas.shape[1] / most)]
 
 
 def recorded_sample(idata: xr.DataTree) -> Sample:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.data.checks import is_number
+from gsn_pymc.data.checks import as_positive
 from gsn_pymc.jit import jit
 from gsn_pymc.kernels.state import Candidate, State, decide, from_theta
 from gsn_pymc.posterior.newton import Mode
@@ -82,10 +82,10 @@ def metropolis(
 
 def given_scales(*scales: float | None) -> Scales:
     """Check the user's scales. NaN marks those that are left to be tuned."""
-    for name, scale in zip(Scales._fields, scales, strict=True):
-        if scale is not None and not (is_number(scale) and 0 < scale < math.inf):
-            raise ValueError(f"{name} must be a positive number, or None to tune it: {scale!r}.")
-    return Scales(*(math.nan if scale is None else float(scale) for scale in scales))
+    named = zip(scales, Scales._fields, strict=True)
+    return Scales(
+        *(math.nan if scale is None else as_positive(scale, name) for scale, name in named)
+    )
 
 
 def start_tuning(target: Target, mode: Mode) -> Tuning:

@@ -88,6 +88,17 @@ class Quantile(SeriesOp):
         return _unbroadcast(totals + [-per_log_cdf * partial for partial in partials], inputs)
 
 
+class VectorLogDensity(SeriesOp):
+    """The log density of a whitened vector, and five partials."""
+
+    kernel = elementwise.vector_log_density
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Variable]:
+        if not all(isinstance(cotangent.type, DisconnectedType) for cotangent in cotangents[1:]):
+            return super().pullback(inputs, outputs, cotangents)
+        return _unbroadcast([cotangents[0] * partial for partial in outputs[1:]], inputs)
+
+
 def _as_vector(tensor: TensorVariable, template: TensorVariable) -> TensorVariable:
     if all(tensor.type.broadcastable):
         return tensor.dimshuffle("x")

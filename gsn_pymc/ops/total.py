@@ -31,7 +31,7 @@ _FEWEST_VALUES = 16
 
 
 def fixed_data(sample: Sample) -> TensorVariable:
-    """Hold observations that will not change: shared, so that one compiled graph serves all data."""
+    """Hold observations that will not change: shared, so that compiled graphs are reused."""
     data = pytensor.shared(sample.values)
     data.tag.gsn_sample = sample
     return data

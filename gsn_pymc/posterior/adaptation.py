@@ -51,6 +51,14 @@ def dispersed_start(rng: np.random.Generator, target: Target, modes: list[Mode])
     return points[np.argmax(log_densities(target, points) > mode.log_density - 25)]
 
 
+def importance_sample(
+    rng: np.random.Generator, target: Target, mixture: Mixture, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw points from the mixture, and return them with their log importance weights."""
+    points = draw_points(rng, mixture, count)
+    return points, log_densities(target, points) - log_proposals(mixture, points)
+
+
 def fit_proposal(target: Target, modes: list[Mode]) -> Proposal:
     """Start with a part at each mode, then refit and add parts where the weights are large.
 

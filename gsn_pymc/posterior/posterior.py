@@ -77,20 +77,14 @@ class Posterior:
         return f"The posterior's mass is shared between modes, near {places}." * (len(modes) > 1)
 
     def with_settled_rounding(self) -> "Posterior":
-        """Use the interval likelihood throughout, if it matters anywhere near a notable mode.
-
-        Otherwise it is kept for the small sigmas where the density has its spike, and the switch
-        between the two lies where the posterior has no mass.
-        """
+        """Decide how to treat rounding, by the least plausible sigma at any notable mode."""
         sample = self.sample
         if not (0 < sample.rounded_below < math.inf and self.modes):
             return self
         lowered = np.array([m.point - 3 * np.sqrt(np.diag(m.covariance)) for m in self.modes])
         notable = mode_shares(self.modes) > NOTABLE_SHARE
-        if to_thetas(self.target, lowered)[notable, 1].min() >= sample.rounded_below:
-            return self
-        coarse = sample.with_rounding(sample.resolution, math.inf)
-        return Posterior(coarse, self.priors, self.jacobian)
+        settled = sample.settled(to_thetas(self.target, lowered)[notable, 1].min())
+        return self if settled is sample else Posterior(settled, self.priors, self.jacobian)
 
 
 def make_posterior(

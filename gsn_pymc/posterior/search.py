@@ -28,7 +28,7 @@ _CLIMBS = 8
 def find_modes(target: Target, values: np.ndarray, tolerance: float = 1e-3) -> list[Mode]:
     """Return the modes of ``target``, highest first. ``values`` are the data, for the guesses."""
     size = len(values)
-    rough = target._replace(tally=_thinned(target.tally))
+    rough = target._replace(tally=thinned(target.tally))
     with np.errstate(all="ignore"):
         starts = _scan(rough, _guesses(target, values), size)
         modes = refine(rough, starts, size, tolerance)
@@ -78,7 +78,7 @@ def _margin(size: float) -> float:
     return 25 + 0.15 * size
 
 
-def _thinned(tally: Tally) -> Tally:
+def thinned(tally: Tally) -> Tally:
     """Keep a few hundred order statistics, densest at the ends, where the sharp teeth are."""
     if len(tally.points) <= 2 * _SCAN_POINTS:
         return tally

@@ -69,7 +69,7 @@ def evaluate_block(law: Law, block: np.ndarray, count: int) -> None:
         for i in range(BLOCK):
             (a, b, c, d, e), parts = (
                 _five(block, _SUMS + i),
-                weighted(term_at(law, _window(block, i), j)),
+                weighted(term_at(law, _window(block, i), j, 0.0)),
             )
             _store(
                 block,

@@ -35,9 +35,9 @@ def _draw_count(rng: np.random.Generator, law: Law, x: float) -> float:
     if law.slow_nodes or is_laplace(law, x):
         return _by_rejection(rng, law.s, reach_of(law, x))
     window = window_at(law, law.sign * x, reach_of(law, x), 0.0)
-    remaining = rng.random() * moment_sums(law, window)[0]
+    remaining = rng.random() * moment_sums(law, window, 0.0)[0]
     for j in range(term_count(window)):
-        term = term_at(law, window, j)
+        term = term_at(law, window, j, 0.0)
         remaining -= term.value
         if remaining < 0:
             return term.k

@@ -77,7 +77,7 @@ def _covariance(law: Law, x: float, at: Density) -> np.ndarray:
     window = window_at(law, x, reach, 0.0)
     total, mean = 0.0, np.zeros(3)
     for index in range(term_count(window)):
-        term = term_at(law, window, index)
+        term = term_at(law, window, index, 0.0)
         centred = (term.inverse - at.mean_inverse_count, term.shift, term.extra_square)
         total += term.value
         for i in range(3):

@@ -33,7 +33,7 @@ def density(law: Law, x: float) -> Density:
     if is_laplace(law, x):
         return _laplace(law, x)
     window = window_at(law, x, reach_of(law, x), 0.0)
-    return from_sums(law, window, moment_sums(law, window))
+    return from_sums(law, window, moment_sums(law, window, 0.0))
 
 
 @jit_inner
@@ -78,11 +78,11 @@ def weighted(term: Term) -> Sums:
 
 
 @jit_sum
-def moment_sums(law: Law, window: Window) -> Sums:
+def moment_sums(law: Law, window: Window, extra_power: float) -> Sums:
     """Sum over the window."""
     a = b = c = d = e = 0.0
     for j in range(term_count(window)):
-        parts = weighted(term_at(law, window, j))
+        parts = weighted(term_at(law, window, j, extra_power))
         a, b, c, d, e = a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]
     return a, b, c, d, e
 

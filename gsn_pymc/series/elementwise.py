@@ -18,8 +18,9 @@ from gsn_pymc.series.counts import complete
 from gsn_pymc.series.curvature import hessian
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law, is_valid, make_law
-from gsn_pymc.series.likelihood import Likelihood, at_point, finite, likelihood
+from gsn_pymc.series.likelihood import at_point, finite, likelihood
 from gsn_pymc.series.quantile import quantile
+from gsn_pymc.series.vectors import vector_density
 
 type Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -97,12 +98,12 @@ def _fill_likelihood(columns: Columns, result: np.ndarray) -> None:
 
 
 @jit_inline
-def _write(result: np.ndarray, i: int, at: Likelihood) -> None:
+def _write(result: np.ndarray, i: int, at: tuple[float, ...]) -> None:
     column = np.uint64(i)
-    result[0, column] = at.log
-    result[1, column], result[2, column] = finite(at.d_lower), finite(at.d_upper)
-    result[3, column], result[4, column] = finite(at.d_mu), finite(at.d_sigma)
-    result[5, column] = finite(at.d_p)
+    result[0, column] = at[0]
+    result[1, column], result[2, column] = finite(at[1]), finite(at[2])
+    result[3, column], result[4, column] = finite(at[3]), finite(at[4])
+    result[5, column] = finite(at[5])
 
 
 @jit
@@ -138,6 +139,17 @@ def _fill_count_moments(columns: Columns, result: np.ndarray) -> None:
 
 
 @jit
+def _fill_vector_density(columns: Columns, result: np.ndarray) -> None:
+    along, off_axis, m, dimensions, p = columns
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run((along, off_axis, m, np.ones(1), p), stop, result)
+        for i in range(start, stop):
+            point = _element(along, i), _element(off_axis, i), _element(dimensions, i)
+            _write(result, i, vector_density(law, *point))
+
+
+@jit
 def _fill_counts(columns: Columns, result: np.ndarray, rng: np.random.Generator) -> None:
     lower, upper, mu, sigma, p = columns
     for i in range(result.shape[1]):
@@ -159,3 +171,6 @@ count_moments = Kernel(_fill_count_moments, 2)
 
 count_draws = Kernel(_fill_counts, 1)
 """(lower, upper, mu, sigma, p, rng=) -> a draw of N given the observation."""
+
+vector_log_density = Kernel(_fill_vector_density, 6)
+"""(along, off_axis, m, dimensions, p) -> a whitened vector's log density and five partials."""

@@ -104,7 +104,7 @@ def _laplace(law: Law, x: float) -> tuple[Tail, Tail]:
 def _signed_sums(law: Law, window: Window, passed: float) -> tuple[float, float]:
     value = later = 0.0
     for j in range(term_count(window)):
-        term = term_at(law, window, j)
+        term = term_at(law, window, j, 0.0)
         z = abs(window.residual - term.shift * min(law.m, HUGE)) * (term.inverse * term.root)
         mass = term.value * term.root * mills_ratio(z)
         signed = mass if term.k > passed else -mass

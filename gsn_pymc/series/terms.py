@@ -8,7 +8,7 @@ import numpy as np
 from gsn_pymc.jit import jit_inline
 from gsn_pymc.series.law import DEPTH, Law
 from gsn_pymc.series.nodes import MAX_WINDOW, NODES, WEIGHTS, whole_vectors
-from gsn_pymc.series.special import exp, fma
+from gsn_pymc.series.special import exp, fma, log
 
 HUGE = 1e100
 
@@ -72,11 +72,12 @@ def term_count(window: Window) -> int:
 
 
 @jit_inline
-def term_at(law: Law, window: Window, j: int) -> Term:
+def term_at(law: Law, window: Window, j: int, extra_power: float) -> Term:
     """Evaluate the window's ``j``-th term.
 
     With shift = k - peak and r the peak's residual, the squared z-score (u - k m)^2 / k exceeds
     the peak's by shift (m (shift m - 2 r) - r^2 / peak) / k, which is exactly zero at the peak.
+    A vector of d dimensions has the further factor (k / peak)^-extra_power, with (d - 1) / 2.
     """
     # Unsigned, or numba would check for a negative index.
     index = np.uint64((MAX_WINDOW if law.slow_nodes else 0) + j)
@@ -87,6 +88,8 @@ def term_at(law: Law, window: Window, j: int) -> Term:
     slope = fma(m, fma(shift, m, -2 * window.residual), -window.square)
     extra_square = shift * inverse * slope
     exponent = fma(-law.rate, shift, -0.5 * extra_square)
+    if extra_power:
+        exponent += extra_power * log(window.peak * inverse)
     # Only rounding can lift a term far above the peak's.
     height = exp(exponent if exponent < 30.0 else 30.0)
     value = WEIGHTS[index] * inverse * root * min(law.s, 1.0) * height

@@ -12,6 +12,7 @@ from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep, fl
 
 from gsn_pymc.distributions.anchored import AnchoredRV
 from gsn_pymc.steps.gibbs import GSNGibbs, latent_counts
+from gsn_pymc.steps.hops import ModeHops, landscape_of
 from gsn_pymc.steps.jump import GSNJump
 from gsn_pymc.steps.recognition import Core, find_core
 from gsn_pymc.steps.sample_call import SampleCall, current_sample_call
@@ -25,21 +26,27 @@ class NUTSWithJumps(BlockedStep):
     name = "nuts"  # so that target_accept= and nuts={...} reach it
 
     def __new__(cls, vars: Any, *, model: pm.Model, **kwargs: Any) -> Any:
-        core = find_core(model)
-        assert core is not None
         shared = {key: kwargs[key] for key in ("initial_point", "compile_kwargs")}
+        steps, metric = [], None
+        if core := find_core(model):
+            steps.append(GSNJump(model=model, **shared))
+            if not core.extras and len(vars) == len(core.variables):
+                metric = core.posterior.modes[0].covariance / np.outer(*core.anchors[[1, 1]])
+        elif landscape := landscape_of(model):
+            steps += [ModeHops(model=model, **shared)] if landscape.families else []
+            if [variable.name for variable in vars] == landscape.names and len(
+                model.observed_RVs + model.potentials
+            ) == 1:
+                metric = landscape.metric
         # An adapted metric would take the distance between modes for the width of one.
-        has_metric = not core.extras and len(vars) == len(core.variables)
-        has_metric &= not kwargs.keys() & {"scaling", "potential"}
+        has_metric = metric is not None and not kwargs.keys() & {"scaling", "potential"}
         if has_metric:
-            metric = core.posterior.modes[0].covariance / np.outer(*core.anchors[[1, 1]])
             kwargs |= {"scaling": metric, "is_cov": True}
-        kwargs.setdefault("target_accept", 0.9)
-        steps = [GSNJump(model=model, **shared), pm.NUTS(vars, model=model, **kwargs)]
-        if has_metric:
-            for step in steps:
-                step.default_tune_steps = _STEP_SIZE_TUNING
-        return CompoundStep(steps)
+        kwargs.setdefault("target_accept", 0.9 if core else 0.95)
+        steps.append(pm.NUTS(vars, model=model, **kwargs))
+        for step in steps if has_metric else ():
+            step.default_tune_steps = _STEP_SIZE_TUNING
+        return CompoundStep(steps) if len(steps) > 1 else steps[0]
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:
@@ -49,41 +56,49 @@ class NUTSWithJumps(BlockedStep):
         if pm.NUTS.competence(var, has_grad) == Competence.INCOMPATIBLE:
             return Competence.INCOMPATIBLE
         core = find_core(call.model)
-        if core is None or (call.step is None and latent_counts(call.model, core) is not None):
+        if call.step is None and latent_counts(call.model, core) is not None:
             return Competence.INCOMPATIBLE
-        return Competence.IDEAL
+        landscape = landscape_of(call.model)
+        return (
+            Competence.IDEAL
+            if core or (landscape and (landscape.families or landscape.metric is not None))
+            else Competence.INCOMPATIBLE
+        )
 
 
 @_support_point.register(AnchoredRV)
 def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any) -> Any:
     """Start at the dominant mode of the model as it is now, which ``pm.do`` may have moved."""
     call = current_sample_call()
-    core = call and find_core(call.model)
-    names = [variable.name for variable in core.variables] if core else []
-    if not (call and core and rv.name in names):
-        return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
-    if rv.name == names[0]:
+    core = find_core(call.model) if call else None
+    if call and rv.name == call.model.free_RVs[0].name:
         _warn_if_stuck(call, core)
+    names = [variable.name for variable in core.variables] if core else []
+    if not (core and rv.name in names):
+        return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
     which = core.posterior.target.free[names.index(rv.name)]
     return pt.constant(core.posterior.dominant_theta[which], dtype="float64")
 
 
-def _warn_if_stuck(call: SampleCall, core: Core) -> None:
+def _warn_if_stuck(call: SampleCall, core: Core | None) -> None:
     """Say so if modes share the mass and the user chose a sampler that stays in one."""
     chosen = call.step if isinstance(call.step, list | tuple) else [call.step] * bool(call.step)
     steps = [step for given in chosen for step in flatten_steps(given)]
-    if any(isinstance(step, GSNJump) for step in steps):
+    if any(isinstance(step, GSNJump | ModeHops) for step in steps):
         return
     taken = {variable for step in steps for variable in step.vars}
     left_to_us = any(variable not in taken for variable in call.model.continuous_value_vars)
     if left_to_us and call.nuts_sampler in (None, "pymc"):
         return
-    if advice := core.posterior.shared_mass():
-        warnings.warn(
-            f"{advice} The sampler that you chose may not cross between them. Use a bare "
-            "pm.sample(), or add gsn_pymc.GSNJump() to a list of steps.",
-            stacklevel=2,
-        )
+    if core and (advice := core.posterior.shared_mass()):
+        mend = "Use a bare pm.sample(), or add gsn_pymc.GSNJump() to a list of steps."
+    elif (landscape := landscape_of(call.model)) and landscape.families:
+        advice, mend = "The posterior's mass is shared between modes.", "Use a bare pm.sample()."
+    else:
+        return
+    warnings.warn(
+        f"{advice} The sampler that you chose may not cross between them. {mend}", stacklevel=2
+    )
 
 
 STEP_METHODS.extend([GSNGibbs, NUTSWithJumps])

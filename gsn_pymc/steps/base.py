@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,23 @@ from gsn_pymc.kernels.state import Candidate, State, accepts
 from gsn_pymc.posterior.adaptation import dispersed_start
 from gsn_pymc.posterior.target import log_density
 from gsn_pymc.steps.recognition import find_core
+
+
+def metropolis_hastings(
+    rng: np.random.Generator,
+    height_at: Callable[[np.ndarray], float],
+    propose: Callable[[np.ndarray], Candidate],
+    state: State,
+    moves: int,
+) -> tuple[State, float]:
+    """Judge proposals by a log density in Python; return the state and the share accepted."""
+    accepted = 0
+    for _ in range(moves):
+        candidate = propose(state.point)
+        height = height_at(candidate.point)
+        if accepts(rng, height - state.log_density + candidate.log_hastings):
+            state, accepted = State(candidate.point, height), accepted + 1
+    return state, accepted / moves
 
 
 class CoreStep(BlockedStep):
@@ -82,13 +100,7 @@ class CoreStep(BlockedStep):
         self, point: PointType, state: State, propose: Callable[[np.ndarray], Candidate], moves: int
     ) -> tuple[State, float]:
         """Run Metropolis-Hastings on the model's own log density; return the share accepted."""
-        accepted = 0
-        for _ in range(moves):
-            candidate = propose(state.point)
-            height = self._height(point, candidate.point)
-            if accepts(self.rng, height - state.log_density + candidate.log_hastings):
-                state, accepted = State(candidate.point, height), accepted + 1
-        return state, accepted / moves
+        return metropolis_hastings(self.rng, partial(self._height, point), propose, state, moves)
 
     def _height(self, point: PointType, position: np.ndarray) -> float:
         if self.model_logp is None:

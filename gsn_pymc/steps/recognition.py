@@ -67,8 +67,9 @@ def _core_around(model: pm.Model, observed: TensorVariable) -> Core | None:
             variables.append(parameter)
         else:
             given[name] = _value_of(model, parameter, ndim=0)
-    sample = _sample_of(model, observed)
-    if sample is None or not variables or any(prior is None for prior in given.values()):
+    if not variables or any(prior is None for prior in given.values()):
+        return None
+    if (sample := _sample_of(model, observed)) is None:
         return None
     posterior = Posterior(sample, Priors(**given))
     known = _posteriors.get(model)

@@ -1,0 +1,1 @@
+"""Is GSN the right model? Evidence, Bayes factors, outliers and goodness of fit."""

@@ -1,0 +1,83 @@
+"""Starting values for a regression with GSN errors.
+
+A least-squares fit blurs a comb's teeth. A low quantile's regression lies inside the first tooth,
+so the guesses build on those too, and scan mu from there.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsn_pymc.data.sample import Sample
+from gsn_pymc.estimation.coordinates import prior_target
+from gsn_pymc.posterior.target import log_densities, to_points, to_thetas
+from gsn_pymc.priors import Priors, robust_spread
+from gsn_pymc.series.elementwise import quantiles
+
+_LEVELS = (0.05, 0.2)
+_CLIMBS = 7
+_MU_SHARES = np.geomspace(0.03, 6, 56)
+
+
+def quantile_regression(x: np.ndarray, y: np.ndarray, level: float) -> np.ndarray:
+    """Approximate a regression quantile's fitted values by reweighted least squares."""
+    fitted, spread = x @ np.linalg.lstsq(x, y)[0], robust_spread(y)
+    for softness in np.geomspace(0.1, 1e-4, 40):
+        residuals = y - fitted
+        roots = np.sqrt(np.abs(level - (residuals < 0)) / (np.abs(residuals) + softness * spread))
+        fitted = x @ np.linalg.lstsq(x * roots[:, None], y * roots)[0]
+    return fitted
+
+
+def guesses(
+    basis: np.ndarray, y: np.ndarray, has_intercept: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the fitted values X beta, with rows of (shift to add to them, mu, sigma, p)."""
+    x = basis if has_intercept else np.column_stack([basis, np.ones(len(y))])
+
+    def without_constant(fitted: np.ndarray) -> np.ndarray:
+        return fitted - (0.0 if has_intercept else np.linalg.lstsq(x, fitted)[0][-1])
+
+    fitted = without_constant(x @ np.linalg.lstsq(x, y)[0])
+    mean, sd = (y - fitted).mean(), (y - fitted).std()
+    p = np.array([0.15, 0.5, 0.9])
+    yield fitted, np.column_stack([0 * p, p * mean, sd * np.sqrt(p), p])
+
+    for sign, level in itertools.product((1, -1), _LEVELS):
+        line = sign * quantile_regression(x, sign * y, level)
+        fitted = without_constant(line)
+        # In the direction of the skew, the first tooth is near the line and the mean beyond it.
+        edge, beyond = sign * (line - fitted).mean(), max(sign * (y - line).mean(), 0.1 * sd)
+        for sharpness in (0.04, 0.12, 0.3, 0.6):
+            mu = beyond * _MU_SHARES
+            sigma = sharpness * mu
+            p = mu / np.maximum(beyond - sigma + mu if has_intercept else edge + beyond, 1.02 * mu)
+            shift = -quantiles(level, 1 - level, mu, sigma, p)[0] if has_intercept else 0 * mu
+            yield fitted, np.column_stack([sign * shift, sign * mu, sigma, p])
+
+
+def promising(
+    sample: Sample, priors: Priors, candidates: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the fitted values and (mu, sigma, p) of the best guesses, no two alike in mu."""
+    target, rows = prior_target(priors), slice(None, None, 1 + len(sample) // 1500)
+    some, scored = sample.select(rows), []
+    for fitted, table in candidates:
+        points = to_points(target, table[:, 1:].copy())
+        thetas = to_thetas(target, points)
+        logs = some.scores(*thetas.T[..., None], location=fitted[rows] + table[:, :1])[0]
+        heights = len(sample) * logs.mean(axis=1) + log_densities(target, points)
+        scored += zip(
+            np.nan_to_num(heights, nan=-np.inf), table[:, 0], thetas, itertools.repeat(fitted)
+        )
+    # The symmetric guesses come first; the best of them is always kept.
+    chosen = [max(scored[:3], key=lambda guess: guess[0])]
+    for guess in sorted(scored, key=lambda guess: -guess[0]):
+        mu = guess[2][0]
+        if len(chosen) < _CLIMBS and all(
+            abs(mu - other[2][0]) >= 0.15 * abs(mu) for other in chosen[1:]
+        ):
+            chosen.append(guess)
+    chosen.sort(key=lambda guess: -guess[0])
+    return np.array([g[3] + g[1] for g in chosen]), np.array([g[2] for g in chosen])
