@@ -32,5 +32,6 @@ lock:
 $(READY): pyproject.toml requirements.lock
 	python=$$(scripts/find-python) && { test -x $(BIN)/uv || "$$python" -m venv --clear .venv; }
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		 --requirement requirements.lock --editable .
 	touch $@

@@ -1,6 +1,8 @@
 from . import datasets as datasets
 from . import plots as plots
 from . import stats as stats
+from .analysis import Analysis as Analysis
+from .analysis import load_analysis as load_analysis
 from .builders.hierarchical import build_hierarchical_model as build_hierarchical_model
 from .builders.latent import build_latent_model as build_latent_model
 from .builders.marginal import build_model as build_model
@@ -29,6 +31,7 @@ from .estimation.optimum import fit_map as fit_map
 from .estimation.optimum import fit_mle as fit_mle
 from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .fitting.fit import fit as fit
+from .fitting.many import fit_many as fit_many
 from .fitting.pointwise import add_log_likelihood as add_log_likelihood
 from .fitting.pointwise import add_posterior_predictive as add_posterior_predictive
 from .fitting.pointwise import count_probabilities as count_probabilities

@@ -2,13 +2,14 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 from llvmlite import binding
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
@@ -60,6 +61,23 @@ def jit_sum[F: Callable[..., Any]](function: F) -> F:
     return _compiler(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)(function)
 
 
+class _Notice(event.Listener):
+    """Explains the wait, once, when numba finds nothing in its cache."""
+
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            self.given = True
+            print("gsn_pymc is compiling. This takes up to 30 s, once.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_NOTICE = _Notice()
+
+
 class Linked:
     """A large compiled function that other compiled code calls by name.
 
@@ -89,7 +107,8 @@ class Linked:
 
     def load(self) -> None:
         """Compile the function, or read it from the cache, and publish its address."""
-        self._function.compile(self._signature.args)
+        with event.install_listener("numba:compile", _NOTICE):
+            self._function.compile(self._signature.args)
         result = self._function.overloads[self._signature.args]
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         binding.add_symbol(self.symbol, address)

@@ -103,3 +103,11 @@ def assert_recovers(posterior, truth, sds=4):
         draws = posterior[name]
         distance = abs(draws.mean(("chain", "draw")) - value) / draws.std(("chain", "draw"))
         assert (distance < sds).all(), (name, distance.to_numpy())
+
+
+def brute_vector(x, mu, cov, p, terms=150):
+    parts = [
+        stats.geom.logpmf(k, p) + stats.multivariate_normal.logpdf(x, k * mu, k * cov)
+        for k in range(1, terms)
+    ]
+    return special.logsumexp(parts, axis=0)

@@ -18,7 +18,7 @@ from gsn_pymc.estimation.multivariate import MultivariateEstimate, as_vectors, s
 from gsn_pymc.priors import Family, Marginal, Priors, PriorsLike, as_priors
 from gsn_pymc.steps.hops import attach_landscape, landscape_of
 
-VARIABLE, OTHER_VARIABLE = "variable", "other_variable"
+COLUMN, OTHER_COLUMN = "column", "other_column"
 
 
 def build_multivariate_model(
@@ -29,7 +29,7 @@ def build_multivariate_model(
     Parameters
     ----------
     data : DataFrame or array_like
-        A row for each observation. Column names become the coordinate ``variable``.
+        A row for each observation. Column names become the coordinate ``column``.
     priors : Priors or dict, optional
         Those for mu and sigma apply to every column. The defaults are scaled to each column.
     eta : float
@@ -78,22 +78,22 @@ def _model(
     widths: np.ndarray,
 ) -> pm.Model:
     on_mu, on_sigma, on_p = zip(*(priors.marginals() for priors in by_column), strict=True)
-    coords = {VARIABLE: names, OTHER_VARIABLE: names, OBSERVATION: range(len(x))}
+    coords = {COLUMN: names, OTHER_COLUMN: names, OBSERVATION: range(len(x))}
     with pm.Model(coords=coords, model=None) as model:
-        mu = add_parameter("mu", _stacked(on_mu), anchors["mu"], VARIABLE)
-        sigma = add_parameter("sigma", _stacked(on_sigma), anchors["sigma"], VARIABLE)
+        mu = add_parameter("mu", _stacked(on_mu), anchors["mu"], COLUMN)
+        sigma = add_parameter("sigma", _stacked(on_sigma), anchors["sigma"], COLUMN)
         p = add_parameter("p", on_p[0], anchors["p"])
         root = _correlation_root(len(names), eta, anchors["vine"])
         chol = sigma[:, None] * root
-        pm.Deterministic("corr", root @ root.T, dims=(VARIABLE, OTHER_VARIABLE))
-        pm.Deterministic("cov", chol @ chol.T, dims=(VARIABLE, OTHER_VARIABLE))
+        pm.Deterministic("corr", root @ root.T, dims=(COLUMN, OTHER_COLUMN))
+        pm.Deterministic("cov", chol @ chol.T, dims=(COLUMN, OTHER_COLUMN))
         location = 0.0
         if widths.any():
             # There is no interval likelihood in several dimensions, so the errors are sampled.
-            model.add_coord("rounded_variable", [names[j] for j in np.flatnonzero(widths)])
-            errors = pm.Uniform("rounding_error", -0.5, 0.5, dims=(OBSERVATION, "rounded_variable"))
+            model.add_coord("rounded_column", [names[j] for j in np.flatnonzero(widths)])
+            errors = pm.Uniform("rounding_error", -0.5, 0.5, dims=(OBSERVATION, "rounded_column"))
             location = errors @ np.diag(widths)[widths > 0]
-        options = {"observed": pytensor.shared(x), "dims": (OBSERVATION, VARIABLE)}
+        options = {"observed": pytensor.shared(x), "dims": (OBSERVATION, COLUMN)}
         MvGSN("x", mu, chol=chol, p=p, location=location, **options)
     return model
 

@@ -165,12 +165,9 @@ def _em(
             thetas[:, 2] = thetas[:, 2].clip(1e-6, 1 - 0.5 / len(sample))
             weights, last = sizes / sizes.sum(), total
     widths = np.log(thetas[:, 1]).sum() * (0 in target.free) - 1.5 * np.log(sizes.clip(1)).sum()
-    merit = (
-        total
-        + log_densities(target, points).sum()
-        + widths
-        - 1e3 * (sizes < FEWEST_MEMBERS - 1).sum()
-    )
+    # A component on a few points, or on heaped ties, is a spike.
+    spikes = (sizes < FEWEST_MEMBERS - 1) | (thetas[:, 1] < sample.resolution / 5)
+    merit = total + log_densities(target, points).sum() + widths - 1e3 * spikes.sum()
     order, count = np.argsort(thetas[:, 0]), len(weights) * (len(target.free) + 1) - 1
     return MixtureFit(
         weights[order], thetas[order], total, np.nan_to_num(merit, nan=-np.inf), len(sample), count

@@ -53,8 +53,8 @@ def as_vectors(data: Any) -> np.ndarray:
 def fit_multivariate_mle(data: Any) -> MultivariateEstimate:
     """Find the maximum likelihood estimate of ``MvGSN`` from a table of observations."""
     x = as_vectors(data)
-    best = search_multivariate(x)[0]
-    return _em(x, best.mu, best.cov, best.p, _FINAL_STEPS)
+    finished = (_em(x, f.mu, f.cov, f.p, _FINAL_STEPS) for f in search_multivariate(x)[:3])
+    return max(finished, key=lambda estimate: estimate.log_likelihood)
 
 
 def search_multivariate(x: np.ndarray) -> list[MultivariateEstimate]:
@@ -71,11 +71,17 @@ def search_multivariate(x: np.ndarray) -> list[MultivariateEstimate]:
         for theta in to_thetas(posterior.target, np.array([m.point for m in posterior.modes[:3]])):
             if abs(theta[0]) > 2.5 * posterior.sample.resolution:  # not the rounding spike
                 starts.append(_maximised(x, *count_moments(values, values, *theta)))
+    # In a small sample, almost any few rows can be the ones with two terms.
+    rng = np.random.default_rng(0)
+    for share in (0.05, 0.1, 0.3) * (12 if len(x) < 200 else 1):
+        counts = 1.0 + (rng.random(len(x)) < share)
+        starts.append(_maximised(x, counts, 1 / counts))
     found = []
     for start in starts:
         with suppress(np.linalg.LinAlgError):  # counts that explain a column exactly
             found.append(_em(x, *start, _TRIAL_STEPS))
-    return sorted(found, key=lambda estimate: -estimate.log_likelihood)
+    distinct = {round(estimate.log_likelihood, 1): estimate for estimate in found}
+    return sorted(distinct.values(), key=lambda estimate: -estimate.log_likelihood)
 
 
 def _maximised(

@@ -1,5 +1,7 @@
 """Telling the user when a run cannot be trusted, and what to do about it."""
 
+from typing import Any
+
 import numpy as np
 from arviz_stats.base import array_stats
 
@@ -19,19 +21,24 @@ def diagnostics(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return array_stats.ess(draws, method="bulk"), array_stats.rhat(draws)
 
 
-def convergence_problem(posterior: Posterior, draws: np.ndarray, method: str) -> str:
-    """Describe what is wrong with the draws of (mu, sigma, p), or return an empty string."""
-    problems = []
-    if method == "mh" and (shared := posterior.shared_mass()):
-        problems.append(f"{shared} The report's sampler may not cross between them.")
-    names = [PARAMETERS[which] for which in posterior.target.free]
-    ess, r_hat = diagnostics(draws[posterior.target.free])
+def diagnostic_problems(names: Any, ess: Any, r_hat: Any) -> list[str]:
+    """Name the worst R-hat and the worst effective sample size, if they are too bad."""
+    ess, r_hat, problems = np.asarray(ess), np.asarray(r_hat), []
     if not (r_hat <= MAX_R_HAT).all():
         worst = np.argmax(r_hat)
         problems.append(f"R-hat is {r_hat[worst]:.3f} for {names[worst]} (above {MAX_R_HAT}).")
     if not (ess >= MIN_ESS).all():
         worst = np.argmin(ess)
         problems.append(f"Bulk ESS is {ess[worst]:.0f} for {names[worst]} (below {MIN_ESS}).")
+    return problems
+
+
+def convergence_problem(posterior: Posterior, draws: np.ndarray, method: str) -> str:
+    """Describe what is wrong with the draws of (mu, sigma, p), or return an empty string."""
+    free = posterior.target.free
+    problems = diagnostic_problems([PARAMETERS[j] for j in free], *diagnostics(draws[free]))
+    if method == "mh" and (shared := posterior.shared_mass()):
+        problems.insert(0, f"{shared} The report's sampler may not cross between them.")
     if not problems:
         return ""
     mend = 'Use method="auto".' if method == "mh" else "Raise draws, or narrow the priors."

@@ -37,6 +37,7 @@ def fit(
     truncation: Truncation = None,
     keep_counts: bool = True,
     progressbar: bool = True,
+    warn: bool = True,
 ) -> xr.DataTree:
     """Sample the posterior of (mu, sigma, p).
 
@@ -56,6 +57,8 @@ def fit(
         Under ``"gibbs"``, store each observation's count N in the group ``latent``.
     progressbar : bool
         Show a bar if the run takes more than a second. Ctrl-C keeps the draws so far.
+    warn : bool
+        Warn if the run has not converged. ``attrs["convergence"]`` says so either way.
 
     Returns
     -------
@@ -98,7 +101,7 @@ def fit(
         "convergence": problem or "ok",
         "seconds": time.perf_counter() - started,
     }
-    if problem:
+    if problem and warn:
         warnings.warn(problem, ConvergenceWarning, stacklevel=2)
     return idata
 

@@ -12,6 +12,10 @@ from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.priors import PARAMETERS
 
 DRAW_DIMS = ("chain", "draw")
+_REPORTED = (
+    *("beta", "weights", *PARAMETERS, "corr", "mu_population", "sigma_population", "p_population"),
+    *("mu_spread", "log_sigma_spread", "logit_p_spread"),
+)
 MEMORY_LIMIT = 4 * 2**30
 """Bytes. A request for a larger array is refused before any work is done."""
 
@@ -60,6 +64,11 @@ def parameter_draws(idata: xr.DataTree) -> np.ndarray:
             "with scalar mu, sigma and p in its posterior."
         )
     return np.stack([posterior[name].to_numpy() for name in PARAMETERS]).astype(float)
+
+
+def reported_names(idata: xr.DataTree) -> list[str]:
+    """Name the posterior's variables that users read, and not those that only serve the sampler."""
+    return [name for name in _REPORTED if name in idata["posterior"]]
 
 
 def some_draws(idata: xr.DataTree, most: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Tables of Bayes estimates, and of the samplers side by side."""
 
-import warnings
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gsn_pymc.data.checks import as_probability
 from gsn_pymc.fitting.convergence import diagnostics
 from gsn_pymc.fitting.fit import METHODS, Method, fit
-from gsn_pymc.fitting.results import parameter_draws
+from gsn_pymc.fitting.results import parameter_draws, reported_names
 from gsn_pymc.priors import PARAMETERS, PriorsLike
 from gsn_pymc.stats import geomskewnorm
 
@@ -64,14 +64,27 @@ def bayes_estimates(
 
 
 def parameter_summary(idata: xr.DataTree) -> pd.DataFrame:
-    """Tabulate the mean, sd, 95% equal-tailed interval, bulk ESS and R-hat of mu, sigma and p."""
-    draws = parameter_draws(idata)
-    flat, varies = draws.reshape(3, -1), np.ptp(draws, axis=(1, 2)) > 0
+    """Tabulate each parameter's mean, sd, 95% equal-tailed interval, bulk ESS and R-hat."""
+    labels, blocks = [], []
+    for name in reported_names(idata):
+        variable = idata["posterior"][name]
+        places = itertools.product(*(variable[dim].to_numpy() for dim in variable.dims[2:]))
+        labels += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in places]
+        blocks.append(variable.to_numpy().reshape(*variable.shape[:2], -1))
+    draws = np.moveaxis(np.concatenate(blocks, axis=2), 2, 0)
+    flat = draws.reshape(len(draws), -1)
+    varies = np.ptp(flat, axis=1) > 1e-14 * np.abs(flat).max(axis=1)
     lower, upper = array_stats.eti(flat, 0.95, axis=-1).T
     ess, r_hat = np.where(varies, diagnostics(draws), np.nan)
-    columns = {"mean": flat.mean(axis=1), "sd": flat.std(axis=1), "lower": lower, "upper": upper}
-    index = pd.Index(PARAMETERS, name="parameter")
-    return pd.DataFrame(columns | {"ess_bulk": ess, "r_hat": r_hat}, index=index)
+    columns = {
+        "mean": flat.mean(axis=1),
+        "sd": flat.std(axis=1) * varies,
+        "lower": lower,
+        "upper": upper,
+    }
+    return pd.DataFrame(
+        columns | {"ess_bulk": ess, "r_hat": r_hat}, pd.Index(labels, name="parameter")
+    )
 
 
 def compare_samplers(
@@ -84,15 +97,8 @@ def compare_samplers(
     """
     tables = {}
     for method in methods:
-        with warnings.catch_warnings(action="ignore"):
-            trial: Any = {
-                "draws": 8,
-                "tune": 8,
-                "chains": 2,
-                "progressbar": False,
-                "random_seed": 0,
-            }
-            fit(data, priors, method=method, **options | trial)
+        trial: Any = {"draws": 8, "tune": 8, "chains": 2, "progressbar": False, "random_seed": 0}
+        fit(data, priors, method=method, **options | trial | {"warn": False})
         idata = fit(data, priors, method=method, **options)
         table = parameter_summary(idata).assign(seconds=idata.attrs["seconds"])
         tables[method] = table.assign(ess_per_second=table["ess_bulk"] / table["seconds"])

@@ -57,6 +57,12 @@ def _total(
     return _call_total((tally, theta[0], theta[1], theta[2]))
 
 
+def evaluate_total(*inputs: Any) -> np.ndarray:
+    """Return the outputs of ``TotalLogLikelihood`` in one vector."""
+    linked_total.load()
+    return np.array(_total(*(np.require(np.asarray(array), float, "CW") for array in inputs)))
+
+
 class TotalLogLikelihood(Op):
     """Maps the vector (mu, sigma, p) and a tally's arrays to the log-likelihood and gradient."""
 
@@ -69,9 +75,8 @@ class TotalLogLikelihood(Op):
         return [(), (3,)]
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: Any) -> None:
-        linked_total.load()
-        log, *gradient = _total(*(np.require(array, float, "CW") for array in inputs))
-        outputs[0][0], outputs[1][0] = np.asarray(log), np.array(gradient)
+        result = evaluate_total(*inputs)
+        outputs[0][0], outputs[1][0] = np.array(result[0]), result[1:]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[True, True]] + [[False, False]] * 5

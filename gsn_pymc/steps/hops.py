@@ -50,7 +50,7 @@ class ModeHops(BlockedStep):
     ) -> None:
         landscape = landscape_of(model)
         assert landscape is not None
-        self.names, self.families = landscape
+        self.names, self.families = landscape.names, landscape.families
         self.vars = [variable for variable in model.value_vars if variable.name in self.names]
         self.model_logp = model.compile_logp(**compile_kwargs or {})
         pairs = sum(len(family.centres) * (len(family.centres) - 1) for family in self.families)

@@ -1,0 +1,177 @@
+"""Analyses that are described by a TOML file. Such a file never runs code."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+import gsn_pymc as gsn
+from gsn_pymc.data.checks import as_count, as_positive
+from gsn_pymc.data.table import read_table
+from gsn_pymc.fitting.fit import METHODS
+from gsn_pymc.priors import Priors, as_priors
+
+
+class _Builder(NamedTuple):
+    function: str
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    # The keys of [data] that say which values to model.
+    data_keys: tuple[str, ...] = ("column", "divide_by")
+
+
+_BUILDERS = {
+    "marginal": _Builder("build_model", (), ("truncation",)),
+    "latent": _Builder("build_latent_model"),
+    "regression": _Builder(
+        "build_regression_model",
+        ("formula",),
+        ("symmetric", "coefficient_scale", "censoring", "upper", "truncation"),
+        data_keys=(),
+    ),
+    "hierarchical": _Builder("build_hierarchical_model", ("groups",), ("spreads",)),
+    "mixture": _Builder("build_mixture_model", ("components",), ("concentration",)),
+    "multivariate": _Builder("build_multivariate_model", (), ("eta",), ("columns", "divide_by")),
+}
+_DATASETS = ("guinea_pigs", "fibre_strength")
+_CHOICES = {
+    "builder": tuple(_BUILDERS),
+    "dataset": _DATASETS,
+    "method": METHODS,
+    "decimal": (".", ","),
+}
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["file", "column", "formula", "groups", "censoring", "upper"], str),
+    **{"columns": list, "truncation": list, "symmetric": bool, "spreads": dict},
+}
+_LEAST = {"draws": 1, "chains": 1, "components": 2, "tune": 0, "seed": 0}
+
+# Formulaic evaluates a formula's calls as Python, so only these few are let through.
+_CALL = r"(?:C|log|exp|center|scale)\(\s*([^\W\d]\w*)\s*\)"
+_TERM = rf"{_CALL}|([^\W\d]\w*)|`([\w .-]+)`|[01]"
+_SIDE = rf"\s*-?\s*(?:{_TERM})\s*(?:[-+:*]\s*(?:{_TERM})\s*)*"
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A loaded analysis. ``notes`` says which rows of the data file were left out."""
+
+    data: pd.DataFrame
+    builder: str
+    options: dict[str, Any]
+    priors: Priors
+    sampler: dict[str, Any]
+    notes: list[str]
+
+    def build_model(self) -> Any:
+        """Return the ``pm.Model``."""
+        build = getattr(gsn, _BUILDERS[self.builder].function)
+        return build(data=self.data, priors=self.priors, **self.options)
+
+    def run(self, random_seed: int | None = None, progressbar: bool = True) -> xr.DataTree:
+        """Sample the posterior. ``random_seed`` overrides the file's seed."""
+        settings = {"chains": 4, **self.sampler, "progressbar": progressbar}
+        seed = settings.pop("seed", None)
+        settings["random_seed"] = seed if random_seed is None else random_seed
+        if self.builder == "marginal":
+            return gsn.fit(self.data, self.priors, **self.options, **settings)
+        import pymc as pm
+
+        checks = self.builder != "latent"  # most counts are constant, and have no R-hat
+        return pm.sample(
+            model=self.build_model(),
+            quiet=not progressbar,
+            compute_convergence_checks=checks,
+            **settings,
+        )
+
+
+def load_analysis(path: str | Path) -> Analysis:
+    """Read a TOML file with the tables ``data``, ``model``, ``priors`` and ``sampler``."""
+    try:
+        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return _analysis(document, Path(path).parent)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _analysis(document: dict[str, Any], folder: Path) -> Analysis:
+    _check_keys("The file", document, ("data", "model", "priors", "sampler"), ("data",))
+    for name, table in document.items():
+        if not isinstance(table, dict):
+            raise TypeError(f"{name} must be a table, written [{name}].")
+    source, options, sampler = (dict(document.get(key, {})) for key in ("data", "model", "sampler"))
+    name = options.pop("builder", "marginal")
+    _check_value("model", "builder", name)
+    builder = _BUILDERS[name]
+    method = ("method",) if name == "marginal" else ()
+    _check_keys(
+        "[model]", options, ("resolution", *builder.required, *builder.optional), builder.required
+    )
+    _check_keys("[sampler]", sampler, (*method, "draws", "tune", "chains", "seed"))
+    if "dataset" in source and name in ("marginal", "latent", "mixture"):
+        _check_keys("[data]", source, ("dataset", "divide_by"))
+    else:
+        _check_keys("[data]", source, ("file", "decimal", *builder.data_keys), ("file",))
+    for section, table in {"data": source, "model": options, "sampler": sampler}.items():
+        for key, value in table.items():
+            _check_value(section, key, value)
+    priors = as_priors(document.get("priors"), "[priors]")
+    data, notes = _read(source, options, name, folder)
+    return Analysis(data, name, options, priors, sampler, notes)
+
+
+def _check_keys(place: str, table: dict[str, Any], allowed: Any, required: Any = ()) -> None:
+    for key in table.keys() - allowed:
+        raise ValueError(
+            f"{place} has the unknown key {key!r}. Here the keys are {', '.join(allowed)}."
+        )
+    for key in required - table.keys():
+        raise ValueError(f"{place} lacks the key {key!r}.")
+
+
+def _check_value(section: str, key: str, value: Any) -> None:
+    name = f"{section}.{key}"
+    if key in _CHOICES:
+        if value not in _CHOICES[key]:
+            raise ValueError(
+                f"{name} must be one of {', '.join(map(repr, _CHOICES[key]))}, not {value!r}."
+            )
+    elif key in _LEAST:
+        as_count(value, name, _LEAST[key])
+    elif key in _TYPES:
+        if not isinstance(value, _TYPES[key]):
+            raise TypeError(f"{name} must be a {_TYPES[key].__name__}, not {value!r}.")
+    elif not (key == "resolution" and value == 0):
+        as_positive(value, name)
+    if key == "formula" and not re.fullmatch(f"{_SIDE}~{_SIDE}", value):
+        raise ValueError(
+            f"{name} may hold only column names, + - * : and C, log, exp, center or scale of a "
+            f"column, as in 'y ~ x + C(group)', not {value!r}."
+        )
+
+
+def _read(
+    source: dict[str, Any], options: dict[str, Any], builder: str, folder: Path
+) -> tuple[pd.DataFrame, list[str]]:
+    divisor = source.get("divide_by", 1)
+    if "dataset" in source:
+        return pd.DataFrame({"x": getattr(gsn.datasets, source["dataset"])() / divisor}), []
+    table = read_table(folder / source["file"], source.get("decimal"))
+    others = [options[key] for key in ("groups", "censoring") if key in options]
+    if builder == "regression":
+        named = ["".join(groups) for groups in re.findall(_TERM, options["formula"])]
+        numbers, *terms = filter(None, named)
+        frame = table.frame([numbers], [*terms, *others], may_be_empty=options.get("upper"))
+        return frame, table.notes
+    if builder == "multivariate":
+        columns = list(map(str, source.get("columns", table.numeric_names())))
+    else:
+        columns = [source["column"] if "column" in source else table.only_numeric_name()]
+    frame = table.frame(columns, others)
+    frame[columns] /= divisor
+    return frame, table.notes

@@ -1,0 +1,1 @@
+"""The ``gsn-pymc`` command."""

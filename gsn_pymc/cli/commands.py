@@ -1,0 +1,78 @@
+"""What each subcommand does."""
+
+import json
+import warnings
+from argparse import Namespace
+
+import pandas as pd
+import xarray as xr
+
+import gsn_pymc as gsn
+from gsn_pymc.cli.output import check_destination, save
+from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.table import read_table
+from gsn_pymc.fitting.convergence import diagnostic_problems
+from gsn_pymc.fitting.summaries import parameter_summary
+
+
+def fit(options: Namespace) -> None:
+    """Fit one column under the default priors."""
+    check_destination(options.out, options.overwrite)
+    name, sample = _column(options)
+    idata = gsn.fit(sample, random_seed=options.seed, progressbar=not options.json)
+    _report(options, idata, f"GSN fit to {len(sample):,} values of {name!r}", name)
+
+
+def run(options: Namespace) -> None:
+    """Run a TOML analysis."""
+    check_destination(options.out, options.overwrite)
+    analysis = gsn.load_analysis(options.model)
+    for note in analysis.notes:
+        warnings.warn(note, stacklevel=1)
+    idata = analysis.run(options.seed, progressbar=False)
+    title = f"{options.model.name}: the {analysis.builder} model, {len(analysis.data):,} rows"
+    _report(options, idata, title, str(analysis.data.columns[0]))
+
+
+def compare(options: Namespace) -> None:
+    """Rank GSN and its rivals."""
+    name, sample = _column(options)
+    table = gsn.compare_distributions(sample)
+    _print(options, f"Fits to {len(sample):,} values of {name!r}, least BIC first", table, "{:.3f}")
+
+
+def _column(options: Namespace) -> tuple[str, Sample]:
+    table = read_table(options.file, options.decimal)
+    name = options.column or table.only_numeric_name()
+    values = table.frame([name])[name]
+    sample = as_sample(values, options.resolution, name=f"The column {name!r}")
+    for note in table.notes:
+        warnings.warn(note, stacklevel=1)
+    return name, sample
+
+
+def _report(options: Namespace, idata: xr.DataTree, title: str, label: str) -> None:
+    summary = parameter_summary(idata)
+    if "convergence" not in idata.attrs:  # fit has checked its own runs
+        varying = summary[summary["sd"] > 0]
+        for problem in diagnostic_problems(varying.index, varying["ess_bulk"], varying["r_hat"]):
+            warnings.warn(f"{problem} Raise draws.", gsn.ConvergenceWarning, stacklevel=1)
+    if "diverging" in idata["sample_stats"] and (
+        count := int(idata["sample_stats"]["diverging"].sum())
+    ):
+        warnings.warn(f"{count} draws ended in a divergence.", stacklevel=1)
+    if options.out:
+        save(options.out, options.overwrite, idata, summary, label)
+    _print(options, f"{title}; lower and upper bound the 95% interval", summary, "{:.5g}")
+
+
+def _print(options: Namespace, title: str, table: pd.DataFrame, number_format: str) -> None:
+    if options.json:
+        print(json.dumps(table.astype(object).where(table.notna(), None).to_dict(orient="index")))
+        return
+    formats = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
+    print(
+        title,
+        table.rename_axis(None).to_string(float_format=number_format.format, formatters=formats),
+        sep="\n",
+    )

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import gsn_pymc as gsn
+from gsn_pymc.stats import geomskewnorm
+from tests.answers import case, simulate
+
+PIGS, FIBRES = gsn.datasets.guinea_pigs() / 50, gsn.datasets.fibre_strength()
+
+
+def test_p_values_allow_for_the_fit():
+    table = gsn.goodness_of_fit(PIGS, random_seed=1, progressbar=False)
+    theta = dict(zip(("mu", "sigma", "p"), geomskewnorm.fit(PIGS), strict=False), loc=0, scale=1)
+    anderson = stats.goodness_of_fit(geomskewnorm, PIGS, known_params=theta, n_mc_samples=1, rng=1)
+    assert_allclose(table.statistic, [0.090819, anderson.statistic], atol=1e-6)
+    assert abs(table.p_value.iloc[0] - 0.15) < 4 * table.error.iloc[0]
+
+
+def test_rounding_is_no_misfit_but_another_law_is(rng):
+    options = {"resamples": 49, "random_seed": 1, "progressbar": False}
+    assert (
+        gsn.goodness_of_fit(np.rint(simulate(rng, 2, 1, 0.5, 2000)), **options).p_value > 0.02
+    ).all()
+    assert (gsn.goodness_of_fit(rng.uniform(size=2000), **options).p_value == 0.02).all()
+
+
+@pytest.mark.parametrize("factor", [1, 1e-6])
+def test_comparison_on_the_guinea_pigs(factor):
+    table = gsn.compare_distributions(PIGS * factor)
+    logs = table.log_likelihood[["GSN", "Normal", "skew-normal", "lognormal"]] + 72 * np.log(factor)
+    assert_allclose(logs, [-107.1178, -136.4995, -114.7897, -108.6696], atol=2e-4)
+    assert list(table.index[:2]) == ["lognormal", "GSN"]
+    assert_allclose(table.ks["GSN"], 0.090819, atol=1e-6)
+
+
+def test_the_fibres_are_normal_and_negative_data_have_fewer_rivals():
+    assert gsn.compare_distributions(FIBRES).index[0] == "Normal"
+    assert not {"gamma", "lognormal"} & set(gsn.compare_distributions(-FIBRES).index)
+
+
+def test_rivals_reach_scipys_optimum_on_a_large_sample(rng):
+    x = rng.standard_t(4, 3000)
+    table = gsn.compare_distributions(x)
+    assert_allclose(
+        table.log_likelihood["Student-t"], stats.t.logpdf(x, *stats.t.fit(x)).sum(), atol=1e-3
+    )
+
+
+def test_ridge_profile_shows_the_aliases():
+    x, _ = case("comb")
+    profile = gsn.ridge_profile(x)
+    height = profile.objective
+    peaks = profile[(height > height.shift(1)) & (height > height.shift(-1))].nlargest(
+        3, "objective"
+    )
+    assert_allclose(peaks.mu, 5.017 / np.array([1, 2, 3]), rtol=0.04)
+    assert_allclose(height.max(), gsn.fit_mle(x).log_likelihood, atol=1e-3)

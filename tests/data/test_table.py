@@ -1,0 +1,68 @@
+import pytest
+
+from gsn_pymc.data.table import read_table
+
+VALUES = [1.5, 2.25, 1300.0, -4.0]
+
+
+def read(tmp_path, text, column=None, decimal=None):
+    path = tmp_path / "data.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    table = read_table(path, decimal)
+    column = column or table.only_numeric_name()
+    return table.frame([column])[column].tolist(), " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("x\n1.5\n2.25\n1300\n-4\n", None),
+        ("\ufeffX\r\n1.5\r\n2.25\r\n1.3e3\r\n\u22124", "x"),
+        ("1.5\n2.25\n1300\n-4\n", None),
+        ("x\n1,5\n2,25\n1300\n-4\n", None),
+        ("x\n1,5\n2,25\n1300,0\n-4,0\n", None),
+        ('x\n"1,5"\n"2,25"\n"1.300,00"\n-4\n', None),
+        ('id,x\na,1.5\nb,2.25\nc,"1,300"\nd,-4\n', None),
+        ("My data, 2020\n\nid;x\n1;1,5\n2;2,25\n;\n3;1300\n4;-4\n\n", "X"),
+        ("sep=;\nid;x;\n1;1,5;\n2;2,25;\n3;1300;\n4;-4;\n", "x"),
+        ("Title,,\n,id,x\n0,1,1.5\n1,2,2.25\n2,3,1300\n3,4,-4\n", "x"),
+        (",x\n0,1.5\n1,2.25\n2,1300\n3,-4\n", None),
+        ("id\t x \na\t1.5\nb\t 2.25\nc\t1300\nd\t-4\n", None),
+        ("7,1.5\n8,2.25\n9,1300\n10,-4\n", "2"),
+        ("x,2020\n1.5,1\n2.25,2\n1300,3\n-4,4\n", "x"),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text, column):
+    assert read(tmp_path, text, column)[0] == VALUES
+
+
+def test_empty_cells_are_counted_aloud(tmp_path):
+    values, notes = read(tmp_path, "id,x\na,\nb,1\nc,NA\nd,2\n")
+    assert values == [1, 2]
+    assert "Left out 2 row(s) with an empty cell, the first on line 2" in notes
+
+
+def test_a_stated_decimal_mark_settles_it(tmp_path):
+    assert read(tmp_path, "x\n1,234\n2,500\n", decimal=",")[0] == [1.234, 2.5]
+    assert read(tmp_path, "x\n1,234\n2,500\n", decimal=".")[0] == [1234, 2500]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x\n1,234\n2,500\n", "line 2: '1,234'.*decimals or thousands"),
+        ("id;x\na;1.234\nb;500\n", "decimals or thousands"),
+        ("1,5\n2,25\n", "one number or two columns"),
+        ("x\n1.5\n2,5\n3.5\n", "line 3"),
+        ("x\n1\n2\nthree\n4\n", "line 4: 'three'"),
+        ("x\n1.2.3\n2\n3\n4\n", "line 2: '1.2.3'"),
+        ("a,b\n1,2\n3,4\n", r"numeric columns \['a', 'b'\]"),
+        ("id,x\na,1\nb,2\nTotal,3\n", "line 4 looks like a summary"),
+        ("id,x\na,1\nb,2,5\nc,3\n", "line 3 has 3 cell"),
+        ("", "no column of plain numbers"),
+        ("x\n1\n2\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_ambiguous_or_broken_files_get_a_message(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)

@@ -1,0 +1,63 @@
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gsn_pymc as gsn
+from gsn_pymc.cli.main import main
+from tests.answers import assert_recovers
+
+MODELS = Path(__file__).parents[1] / "models"
+TRUTHS = {
+    "guinea_pigs": {"mu": 1.126},
+    "guinea_pigs_latent": {"mu": 1.126},
+    "fibre_strength": {"mu": 2.448},
+    "garg_simulation": {"mu": 0, "sigma": 1, "p": 0.5},
+    "agarwal_simulation": {"mu": 2, "sigma": 1, "p": 0.5},
+    "regression": {"beta": np.array([20, -0.8, 3]), "mu": 5},
+    "hierarchical": {"mu_population": 2, "sigma_population": 0.6},
+    "mixture": {"weights": np.array([0.4, 0.6]), "mu": np.array([-3, 2])},
+    "multivariate": {"mu": np.array([2, 1]), "p": 0.5},
+}
+
+
+@pytest.mark.parametrize("path", sorted(MODELS.glob("*.toml")), ids=lambda path: path.stem)
+def test_each_model_runs(path):
+    analysis = gsn.load_analysis(path)
+    if analysis.builder != "marginal":
+        short = {"draws": 150, "tune": 150, "chains": 2, "cores": 1}
+        analysis = dataclasses.replace(analysis, sampler=analysis.sampler | short)
+    assert_recovers(analysis.run(progressbar=False).posterior, TRUTHS[path.stem])
+
+
+def test_runs_from_the_command_line(capsys):
+    assert main(["run", str(MODELS / "guinea_pigs.toml")]) == 0
+    assert "72 rows" in capsys.readouterr().out
+
+
+REGRESSION = "[data]\nfile = 'a.csv'\n[model]\nbuilder = 'regression'\nformula = "
+PIGS = "[data]\ndataset = 'guinea_pigs'\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[dta]", "unknown key 'dta'"),
+        ("[model]", "lacks the key 'data'"),
+        ("[data]\ndataset = 'iris'", "data.dataset must be one of"),
+        (PIGS + "divide_by = 0", "data.divide_by must be a positive"),
+        (PIGS + "[sampler]\ndraw = 1", r"\[sampler\] has the unknown key 'draw'"),
+        (PIGS + "[sampler]\ndraws = 'many'", "sampler.draws must be a whole number"),
+        (PIGS + "[model]\nbuilder = 'mixture'", "lacks the key 'components'"),
+        (PIGS + "[priors]\nsigma = [1, -1]", "scale of the prior for sigma"),
+        (PIGS + "[priors]\nmu = 'pm.Normal.dist()'", "prior for mu"),
+        (REGRESSION + "'y ~ print(1)'", "model.formula may hold only"),
+        (REGRESSION + "'y ~ {x.sum()}'", "model.formula may hold only"),
+        (REGRESSION + "'y ~ log(x.max())'", "model.formula may hold only"),
+    ],
+)
+def test_a_wrong_key_or_value_is_named(tmp_path, text, message):
+    (tmp_path / "model.toml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        gsn.load_analysis(tmp_path / "model.toml")
