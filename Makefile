@@ -1,9 +1,11 @@
 BIN := .venv/bin
+# So that notebooks get this environment's kernel.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 READY := .venv/.ready
 # One thread each, since tests run in parallel and benchmarks are for one core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-all lint bench calibrate lock
+.PHONY: demo test test-all lint bench calibrate notebooks check-notebooks lock
 
 demo: $(READY)
 	$(BIN)/python scripts/demo.py demo-output
@@ -24,6 +26,12 @@ bench: $(READY)
 
 calibrate: $(READY)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks calibration
+
+notebooks: $(READY)
+	$(ONE_THREAD) $(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+check-notebooks: $(READY)
+	$(ONE_THREAD) $(BIN)/jupyter execute notebooks/*.ipynb
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \

@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 
-BENCHMARKS = ["gradient", "end_to_end", "samplers"]
+BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "calls", "processes"]
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)

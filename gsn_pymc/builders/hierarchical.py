@@ -75,7 +75,8 @@ def build_hierarchical_model(
     anchors = rough_anchors(priors, typical, len(sample))[..., 0]
     evidence = _likelihoods(population, posteriors)
 
-    parameters, pooled = [], []
+    parameters: list[Any] = []
+    pooled: list[Any] = []
     with pm.Model(
         coords={GROUP: list(labels), OBSERVATION: range(len(sample))}, model=None
     ) as model:

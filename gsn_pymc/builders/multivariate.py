@@ -65,6 +65,7 @@ def build_multivariate_model(
         landscape_of(model),
         _model(x, names, by_column, eta, starts[0] | settled, widths),
     )
+    assert landscape is not None
     attach_landscape(model, landscape)
     return model
 

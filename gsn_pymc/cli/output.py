@@ -59,7 +59,8 @@ def _plot(folder: Path, idata: xr.DataTree, label: str) -> None:
     from gsn_pymc.plots import plot_density, plot_survival
 
     matplotlib.use("agg")
-    posterior, names, panels = idata["posterior"], [], 0
+    posterior, panels = idata["posterior"].to_dataset(), 0
+    names: list[str] = []
     for name in sorted(reported_names(idata), key=lambda name: posterior[name].size):
         panels += posterior[name][0, 0].size
         if posterior[name].std() > 0 and (panels <= _MOST_PANELS or not names):

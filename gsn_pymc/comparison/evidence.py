@@ -58,7 +58,8 @@ def log_evidence(
         return evidence_of(posterior, np.random.default_rng(random_seed))
     if method == "laplace":
         return Evidence(float(logsumexp([m.log_mass for m in posterior.modes])), math.nan, method)
-    estimate = fit_mle(posterior.sample, fixed=posterior.priors.fixed().given())
+    fixed: Any = posterior.priors.fixed().given()
+    estimate = fit_mle(posterior.sample, fixed=fixed)
     return Evidence(-estimate.bic / 2, math.nan, method)
 
 

@@ -56,7 +56,7 @@ _RIVALS = {
     "gamma": _Rival(stats.gamma, positive=True),
 }
 # Several of these likelihoods keep rising, ever more slowly, as the shape runs off.
-_SHAPE_LIMIT = 14.0
+_SHAPE_LIMIT = 20.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,13 @@ def _matched(rival: _Rival, shape: float, standard: np.ndarray) -> np.ndarray:
     return np.array([shape, ours[0] - scale * theirs[0], math.log(scale)])
 
 
+def _half_normal(sign: int, standard: np.ndarray) -> np.ndarray:
+    """Start at the skew-normal's limit, which can beat its interior optimum."""
+    edge = sign * (sign * standard).min()
+    scale = np.sqrt(np.mean((standard - edge) ** 2))
+    return np.array([sign * _SHAPE_LIMIT, edge - sign * 3e-8 * scale, math.log(scale)])
+
+
 def _fit(rival: _Rival, sample: Sample) -> Fitted:
     values = sample.values
     centre, unit = float(np.median(values)), robust_spread(values)
@@ -136,7 +143,7 @@ def _fit(rival: _Rival, sample: Sample) -> Fitted:
         def loss(free: np.ndarray) -> float:
             return np.nan_to_num(-_log_likelihood(rival.family, arguments(free), tally), nan=np.inf)
 
-        options = {"xatol": 1e-2, "fatol": 1e-5, "maxfev": 600}
+        options: dict[str, Any] = {"xatol": 1e-2, "fatol": 1e-5, "maxfev": 600}
         width = 0.3 if tally is rough else 3 / math.sqrt(len(values))
         options["initial_simplex"] = np.vstack([start, start + width * np.eye(len(start))])
         return optimize.minimize(loss, start, method="Nelder-Mead", options=options)
@@ -148,6 +155,8 @@ def _fit(rival: _Rival, sample: Sample) -> Fitted:
         starts = [np.array([(values.mean() - centre) / unit, math.log(values.std() / unit)])]
     if rival.starts:
         starts = [_matched(rival, shape, (values - centre) / unit) for shape in rival.starts]
+    if rival.signed:
+        starts += [_half_normal(sign, (values - centre) / unit) for sign in (1, -1)]
     rough = thinned(sample.tally)
     best = min((climb(start, rough) for start in starts), key=lambda result: result.fun)
     if len(rough.points) < len(sample.tally.points):

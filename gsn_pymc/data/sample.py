@@ -99,8 +99,10 @@ class Sample:
 
     def recording(self) -> dict[str, Any]:
         """Name what a model and its results must hold besides the values."""
-        given = ((field, getattr(self, field.name)) for field in fields(self)[1:])
-        return {field.name: v for field, v in given if not np.array_equal(v, field.default)}
+        given = {name: getattr(self, name) for name in RECORDING}
+        return {
+            name: v for name, v in given.items() if not np.array_equal(v, getattr(Sample, name))
+        }
 
     @classmethod
     def from_recording(cls, values: np.ndarray, recording: Mapping[str, Any]) -> Self:

@@ -14,6 +14,8 @@ import pandas as pd
 from gsn_pymc.data.numerals import decimal_marks, is_missing, is_numeral, parse
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|median|count", re.IGNORECASE)
+_GARBLED = re.compile(r"[\W\d]*\d[\W\d]*")
+_SLIP = re.compile(r"^#.*[!?]$|^[+-]?inf(inity)?$|^\W*\d|\s-?\d[\d.,]*$", re.IGNORECASE)
 _INSPECTED_ROWS = 200
 
 
@@ -55,20 +57,27 @@ class Table:
     ) -> pd.DataFrame:
         """Return these columns under the given spellings, less the rows with an empty cell."""
         where = {name: self._position(name) for name in (*numbers, *others)}
+        numeric = {
+            *_numeric_columns(self.rows, len(self.names)),
+            *(where[name] for name in numbers),
+        }
+        # Among labels, "NA" and "none" can be real values.
         kept = [
-            row for row in self.rows if not any(is_missing(row.cells[j]) for j in where.values())
+            row
+            for row in self.rows
+            if all(
+                not is_missing(row.cells[j]) if j in numeric else row.cells[j]
+                for j in where.values()
+            )
         ]
         if dropped := len(self.rows) - len(kept):
             lines = sorted({row.line for row in self.rows} - {row.line for row in kept})
             self.notes.append(
                 f"Left out {dropped} row(s) with an empty cell, the first on line {lines[0]}."
             )
-        numeric = _numeric_columns(kept, len(self.names))
         frame = pd.DataFrame(
             {
-                name: self._numbers(kept, j)
-                if name in numbers or j in numeric
-                else [r.cells[j] for r in kept]
+                name: self._numbers(kept, j) if j in numeric else [r.cells[j] for r in kept]
                 for name, j in where.items()
             }
         )
@@ -126,7 +135,9 @@ def read_table(path: str | Path, decimal: str | None = None) -> Table:
     if not numeric:
         example = f" Its last row is {rows[-1].cells}." if rows else ""
         raise ValueError(f"{source} has no column of plain numbers.{example}")
-    first = next(i for i, row in enumerate(rows) if _is_data(row, numeric, width, i))
+    first = next(
+        i for i, row in enumerate(rows) if _is_data(row, numeric, width, rows[i - 1] if i else None)
+    )
     above, body = rows[:first], rows[first:]
     headers = [row for row in above if len(row.cells) >= width or sum(map(bool, row.cells)) > 1]
     fullest = max((sum(map(bool, row.cells)) for row in headers), default=0)
@@ -149,7 +160,7 @@ def _delimiter(text: str, source: str, decimal: str | None) -> str:
         if sum(delimiter in line for line in lines) > len(lines) / 2:
             return delimiter
     # One column with decimal commas looks like two columns of whole numbers.
-    numerals = [line for line in lines if is_numeral(line)]
+    numerals = [line for line in lines if is_numeral(line) and not line.endswith(",")]
     if len(numerals) <= len(lines) / 2 or not any("," in line for line in numerals):
         return ","
     header = lines[lines.index(numerals[0]) - 1] if lines[0] != numerals[0] else None
@@ -188,17 +199,19 @@ def _numeric_columns(rows: list[Row], width: int) -> list[int]:
     return found
 
 
-def _is_data(row: Row, numeric: list[int], width: int, rows_above: int) -> bool:
+def _is_data(row: Row, numeric: list[int], width: int, previous: Row | None) -> bool:
     """Tell a data row, even one with a slip in it, from a title or a header."""
     if len(row.cells) != width:
         return all(is_numeral(cell) for cell in row.cells if cell)
     cells = [row.cells[j] for j in numeric]
     if all(map(is_missing, cells)):
-        return any(cells)
-    looks_numeric = [
-        bool(re.match(r"[^A-Za-z]*\d[^A-Za-z]*$", cell)) for cell in cells if not is_missing(cell)
-    ]
-    return any(looks_numeric) if rows_above else all(looks_numeric)
+        return any(cells) or (previous is not None and any(previous.cells[1:]))
+    filled = [cell for cell in cells if not is_missing(cell)]
+    if previous is None:
+        return all(is_numeral(cell) or _GARBLED.fullmatch(cell) for cell in filled)
+    # Under another row, this one is either a header under a title or a slip under a header.
+    is_slip = len(filled) == 1 and _SLIP.search(filled[0])
+    return bool(is_slip) or any(is_numeral(cell) or _GARBLED.fullmatch(cell) for cell in filled)
 
 
 def _check_body(table: Table, named: int) -> None:

@@ -27,7 +27,7 @@ class Arguments(NamedTuple):
     p: Any
     location: Any = 0.0
     # If positive, forward draws use this number of terms.
-    count: Any = 0.0  # type: ignore[assignment]
+    count: Any = 0.0
     origin: Any = 0.0
     resolution: Any = 0.0
     rounded_below: Any = 0.0

@@ -127,7 +127,7 @@ def _maximised(priors: Priors, thetas: np.ndarray, log_weights: np.ndarray) -> P
                 )
         return replace(priors, **pairs)
 
-    def log_prior(given: Priors) -> np.ndarray:
+    def log_prior(given: Priors) -> Any:
         laws = {"mu": stats.norm.logpdf, "p": stats.beta.logpdf}
         laws["sigma"] = lambda x, shape, scale: stats.invgamma.logpdf(x, shape, scale=scale)
         return sum(laws[n](thetas[:, PARAMETERS.index(n)], *getattr(given, n)) for n in free)

@@ -6,6 +6,7 @@ so the guesses build on those too, and scan mu from there.
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -62,11 +63,13 @@ def promising(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the fitted values and (mu, sigma, p) of the best guesses, no two alike in mu."""
     target, rows = prior_target(priors), slice(None, None, 1 + len(sample) // 1500)
-    some, scored = sample.select(rows), []
+    some = sample.select(rows)
+    scored: list[Any] = []
     for fitted, table in candidates:
         points = to_points(target, table[:, 1:].copy())
         thetas = to_thetas(target, points)
-        logs = some.scores(*thetas.T[..., None], location=fitted[rows] + table[:, :1])[0]
+        mu, sigma, p = thetas.T[..., None]
+        logs = some.scores(mu, sigma, p, fitted[rows] + table[:, :1])[0]
         heights = len(sample) * logs.mean(axis=1) + log_densities(target, points)
         scored += zip(
             np.nan_to_num(heights, nan=-np.inf), table[:, 0], thetas, itertools.repeat(fitted)

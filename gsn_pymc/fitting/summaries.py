@@ -67,7 +67,7 @@ def parameter_summary(idata: xr.DataTree) -> pd.DataFrame:
     """Tabulate each parameter's mean, sd, 95% equal-tailed interval, bulk ESS and R-hat."""
     labels, blocks = [], []
     for name in reported_names(idata):
-        variable = idata["posterior"][name]
+        variable: Any = idata["posterior"][name]
         places = itertools.product(*(variable[dim].to_numpy() for dim in variable.dims[2:]))
         labels += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in places]
         blocks.append(variable.to_numpy().reshape(*variable.shape[:2], -1))

@@ -60,7 +60,9 @@ def _total(
 def evaluate_total(*inputs: Any) -> np.ndarray:
     """Return the outputs of ``TotalLogLikelihood`` in one vector."""
     linked_total.load()
-    return np.array(_total(*(np.require(np.asarray(array), float, "CW") for array in inputs)))
+    return np.array(
+        [*_total(*(np.require(np.asarray(array), float, ["C", "W"]) for array in inputs))]
+    )
 
 
 class TotalLogLikelihood(Op):

@@ -43,13 +43,14 @@ def plot_density(
     """
     sample, thetas = _unpacked(fitted, priors, "plot_density")
     ax, grid = prepared(ax, label, "density"), _grid(sample, 600)
-    edges = _bin_edges(sample, np.median(thetas[1])) if bins is None else bins
+    mu, sigma, p = thetas
+    edges: Any = _bin_edges(sample, np.median(sigma)) if bins is None else bins
     ax.hist(
         sample.values, edges, density=True, color="0.85", edgecolor="white", lw=0.4, label="data"
     )
     _band(ax, grid, geomskewnorm.pdf, thetas, ci_prob)
     for count in range(1, int(components) + 1):
-        part = np.median(np.exp(log_joint(grid, grid, *thetas, count)), axis=0)
+        part = np.median(np.exp(log_joint(grid, grid, mu, sigma, p, count)), axis=0)
         ax.plot(grid, part, ":", color="C0", lw=1, label="parts by N" if count == 1 else None)
     fits = fit_rivals(sample) if rivals else {}
     names = (

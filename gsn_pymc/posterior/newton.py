@@ -102,5 +102,5 @@ def _shadowed(
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
     """Invert a positive definite matrix whose rows are in very different units."""
-    units = np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
+    units = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
     return np.linalg.inv(matrix / units + 1e-12 * np.eye(len(matrix))) / units

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
-from gsn_pymc.series.law import Law, is_laplace, reach_of
+from gsn_pymc.series.law import Law, is_laplace, laplace_fall, reach_of
 from gsn_pymc.series.special import log
 from gsn_pymc.series.terms import HUGE, Term, Window, term_at, term_count, window_at
 
@@ -55,7 +55,7 @@ def _normal(law: Law, x: float) -> Density:
 @jit_inner
 def _laplace(law: Law, x: float) -> Density:
     side, decay = (1.0, law.right_decay) if x > 0 else (-1.0, law.left_decay)
-    reach, fall = reach_of(law, x), decay * abs(x)
+    reach, fall = reach_of(law, x), laplace_fall(law, x)
     mean_count = reach + 1 / law.s / law.s
     rate_share = 2 * law.rate / law.s / law.s
     decay_over_s = rate_share / (1 + law.m_over_s) if x > 0 else 1 + law.m_over_s

@@ -99,3 +99,11 @@ def reach_of(law: Law, x: float) -> float:
 def is_laplace(law: Law, x: float) -> bool:
     """Say whether so many terms matter at ``x`` that their sum equals their integral."""
     return reach_of(law, x) >= law.laplace_reach
+
+
+@jit_inner
+def laplace_fall(law: Law, x: float) -> float:
+    """Return how far the Laplace limit's log density at a reflected ``x`` is below its peak."""
+    if x > 0 and law.right_decay < 1e-300:  # it has underflowed
+        return reach_of(law, x) * 2 * law.rate / (1 + law.m_over_s)
+    return law.right_decay * x if x > 0 else -law.left_decay * x

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsn_pymc.jit import jit_inner, jit_sum
-from gsn_pymc.series.law import DEPTH, Law, is_laplace, reach_of
+from gsn_pymc.series.law import DEPTH, Law, is_laplace, laplace_fall, reach_of
 from gsn_pymc.series.nodes import MAX_WINDOW, NODES, WEIGHTS, nodes_to_reach
 from gsn_pymc.series.special import exp, fma, log1mexp, log_normal_cdf, mills_ratio
 from gsn_pymc.series.terms import HUGE, Window, term_at, term_count, window_at
@@ -92,11 +92,11 @@ def _laplace(law: Law, x: float) -> tuple[Tail, Tail]:
     slope -= reach_of(law, x)
     if x > 0:
         slope -= inverse_square * law.m_over_s / (1 + law.m_over_s)
-        upper = Tail(log_mass + math.log1p(-left_share) - law.right_decay * x, slope / q)
+        upper = Tail(log_mass + math.log1p(-left_share) - laplace_fall(law, x), slope / q)
         return _complement(upper), upper
     slope += law.m_over_s * (1 + law.m_over_s) / (2 * rate)
     log_share = math.log(rate / (1 + law.m_over_s)) - 2 * math.log(law.s)
-    lower = Tail(log_mass + log_share + law.left_decay * x, slope / q)
+    lower = Tail(log_mass + log_share - laplace_fall(law, x), slope / q)
     return lower, _complement(lower)
 
 

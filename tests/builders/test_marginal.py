@@ -85,7 +85,7 @@ def test_the_named_mend_works():
         assert_matches_case(pm.sample(**QUIET, step=[pm.Metropolis(), gsn.GSNJump()]), "two_modes")
 
 
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded", "ignore:os.fork")
 @pytest.mark.parametrize("options", [{"mp_ctx": "fork"}, {"mp_ctx": "spawn"}])
 def test_same_seed_gives_the_same_draws_on_any_cores(options):
     x, priors = case("small_sample")

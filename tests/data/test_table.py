@@ -18,6 +18,7 @@ def read(tmp_path, text, column=None, decimal=None):
     [
         ("x\n1.5\n2.25\n1300\n-4\n", None),
         ("\ufeffX\r\n1.5\r\n2.25\r\n1.3e3\r\n\u22124", "x"),
+        ("x,\n1.5e0,\n2.25E+00,\n1.3e3,\n-4e0,\n", None),
         ("1.5\n2.25\n1300\n-4\n", None),
         ("x\n1,5\n2,25\n1300\n-4\n", None),
         ("x\n1,5\n2,25\n1300,0\n-4,0\n", None),
@@ -56,6 +57,8 @@ def test_a_stated_decimal_mark_settles_it(tmp_path):
         ("x\n1.5\n2,5\n3.5\n", "line 3"),
         ("x\n1\n2\nthree\n4\n", "line 4: 'three'"),
         ("x\n1.2.3\n2\n3\n4\n", "line 2: '1.2.3'"),
+        ("x\nabout 1.5\n2\n3\n4\n", "line 2: 'about 1.5'"),
+        ("x\n#DIV/0!\n2\n3\n4\n", "line 2: '#DIV/0!'"),
         ("a,b\n1,2\n3,4\n", r"numeric columns \['a', 'b'\]"),
         ("id,x\na,1\nb,2\nTotal,3\n", "line 4 looks like a summary"),
         ("id,x\na,1\nb,2,5\nc,3\n", "line 3 has 3 cell"),

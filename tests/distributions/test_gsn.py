@@ -149,7 +149,11 @@ def test_fits_99_rows_and_predicts_7(rng):
 
 
 # Python warns of every fork in a process with threads, such as pytest's workers.
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.filterwarnings(
+    "ignore:This process .* is multi-threaded",
+    "ignore:os.fork",
+    "ignore:PyTensor could not link to a BLAS",
+)
 @pytest.mark.parametrize("options", [{"mp_ctx": "fork"}, {"mp_ctx": "spawn"}, {"backend": "c"}])
 def test_imputation_under_pymc_nuts_on_two_cores(rng, options):
     x = simulate(rng, **TRUTH, size=60)

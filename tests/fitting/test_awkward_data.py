@@ -59,7 +59,8 @@ def test_a_million_points(rng):
 
 @pytest.mark.slow
 def test_two_processes_compile_into_one_empty_cache(tmp_path):
-    code = "import gsn_pymc as g; print(g.fit(g.datasets.guinea_pigs(), random_seed=1).posterior.mu.mean().item())"
+    code = "import gsn_pymc as g; x = g.datasets.guinea_pigs(); "
+    code += "print(g.fit(x, random_seed=1).posterior.mu.mean().item())"
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "stdout": -1, "stderr": -1}
     running = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(2)]
     (first, notice), (second, _) = (process.communicate() for process in running)
