@@ -1,0 +1,38 @@
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import gsn_pymc
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def code_in(page):
+    return "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+@pytest.mark.filterwarnings(
+    "ignore:This process .* is multi-threaded", "ignore:os.fork", "ignore:.*Pareto"
+)
+@pytest.mark.parametrize("page", list(filter(code_in, PAGES)), ids=lambda page: page.stem)
+def test_examples_run(page, tmp_path, monkeypatch):
+    (tmp_path / "models").symlink_to(ROOT / "models")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    exec(compile(code_in(page), page.name, "exec"), namespace)
+    plt.close("all")
+    assert namespace["gsn"] is gsn_pymc
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in gsn_pymc.__all__ if f"`{name}" not in text] == []
