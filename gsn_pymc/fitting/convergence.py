@@ -33,10 +33,25 @@ def diagnostic_problems(names: Any, ess: Any, r_hat: Any) -> list[str]:
     return problems
 
 
+def _is_clearly_fine(draws: np.ndarray) -> bool:
+    """Screen the plain ranks with a wide margin: the full diagnostics slow a short fit."""
+    if draws[0].size < 6 * MIN_ESS or len(draws[0]) == 1:
+        return False
+    flat = draws.reshape(len(draws), -1)
+    ranks = np.empty(flat.shape)
+    np.put_along_axis(ranks, flat.argsort(axis=1), np.arange(flat.shape[1]), axis=1)
+    ranks = ranks.reshape(draws.shape)
+    if not (array_stats.ess(ranks, method="mean") > ranks[0].size / 2).all():
+        return False
+    return bool((array_stats.rhat(ranks, method="split") < 1.003).all())
+
+
 def convergence_problem(posterior: Posterior, draws: np.ndarray, method: str) -> str:
     """Describe what is wrong with the draws of (mu, sigma, p), or return an empty string."""
     free = posterior.target.free
-    problems = diagnostic_problems([PARAMETERS[j] for j in free], *diagnostics(draws[free]))
+    problems = []
+    if not _is_clearly_fine(draws[free]):
+        problems = diagnostic_problems([PARAMETERS[j] for j in free], *diagnostics(draws[free]))
     if method == "mh" and (shared := posterior.shared_mass()):
         problems.insert(0, f"{shared} The report's sampler may not cross between them.")
     if not problems:

@@ -17,7 +17,7 @@ def run_chains(chains: list[Chain], tune: int, draws: int, kept_counts: int, sho
     table = np.empty((len(chains), total, len(COLUMNS)))
     counts = np.empty((len(chains), draws, kept_counts), dtype=np.int64)
     chains[0].advance(Stretch(table[0, :0], counts[0, :0]), True)  # compile while Ctrl-C works
-    done, length = 0, max(1, 10_000 // len(chains[0].posterior.sample))
+    done, length = 0, max(1, 100_000 // len(chains[0].posterior.sample))
     with deferred_interrupt() as pressed, progress_bar("Sampling", total, show) as update:
         while done < total and not pressed.is_set():
             stop, started = min(done + length, tune if done < tune else total), time.perf_counter()

@@ -14,7 +14,7 @@ from gsn_pymc.posterior.mixture import Mixture, draw_point, log_proposal, pick_p
 from gsn_pymc.posterior.search import ALIASES, RIDGE_POWERS
 from gsn_pymc.posterior.target import Target, theta_at
 
-_LOCAL_SHARE = 0.06
+_LOCAL_SHARE = 0.05
 
 
 @jit
@@ -82,4 +82,4 @@ def jump(
 @jit
 def local_share(moves: int) -> float:
     """Return how often to make each local move: more often where the mixture fits worse."""
-    return min(_LOCAL_SHARE * moves, 0.2)
+    return min(_LOCAL_SHARE * (moves - 0.7), 0.2)

@@ -19,9 +19,9 @@ from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.search import RIDGE_POWERS
 from gsn_pymc.posterior.target import Target, log_densities, to_points, to_thetas
 
-_ROUND_SIZES = (400, 500, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
+_ROUND_SIZES = (600, 600, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
 # The shares of the fitted mixture, its widened copy and the guard.
-_SHARES, _SHARES_WHILE_FITTING = (0.92, 0.05, 0.03), (0.5, 0.3, 0.2)
+_SHARES, _SHARES_WHILE_FITTING = (0.945, 0.035, 0.02), (0.5, 0.3, 0.2)
 _MOST_PARTS = 24
 
 
@@ -83,7 +83,8 @@ def fit_proposal(target: Target, modes: list[Mode]) -> Proposal:
         efficiency = min(1.0, 1 / (weights @ ratios))
         # Nearly Normal posteriors leave at once; the others must first be explored.
         if number and efficiency > 0.8 and ratios.max() < 4:
-            return Proposal(mixture, 1 if number < 3 else 2)
+            polished = _refit(fitted, points, weights)
+            return Proposal(blend([polished, *parts[1:]], _SHARES), 1 if number < 3 else 2)
         if number >= 3 and efficiency > 0.8 - 0.03 * number and ratios.max() < 4 * number:
             break
         fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)

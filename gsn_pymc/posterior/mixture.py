@@ -8,7 +8,7 @@ import numpy as np
 
 from gsn_pymc.jit import jit
 
-POWER = 5
+POWER = 12
 """Each part falls as (1 + distance^2 / dof)^-POWER: a whole power needs no logarithm."""
 
 

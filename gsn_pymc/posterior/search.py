@@ -162,14 +162,18 @@ def _settled(
     """Take a few EM steps, and return the highest point on each path with its log density."""
     points = to_points(target, thetas)
     at = survey(target, points)
-    best, heights = points, at.log_density
-    for _ in range(steps):
-        thetas = em_step(target, to_thetas(target, points), at.score, size)
+    best, heights = points.copy(), at.log_density.copy()
+    rows = np.arange(len(points))
+    for step in range(steps):
+        # The first step repairs a guess; one that is still far behind after it is dropped.
+        kept = (heights[rows] >= heights.max() - 1.5 * _margin(size)) | (step == 0)
+        rows, points = rows[kept], points[kept]
+        thetas = em_step(target, to_thetas(target, points), at.score[kept], size)
         thetas[:, 2] = np.minimum(thetas[:, 2], 1 - 0.5 / size)
         points = to_points(target, thetas)
         at = survey(target, points)
-        best = np.where((at.log_density > heights)[:, None], points, best)
-        heights = np.fmax(heights, at.log_density)
+        better = at.log_density > heights[rows]
+        best[rows[better]], heights[rows[better]] = points[better], at.log_density[better]
     return best, heights
 
 
