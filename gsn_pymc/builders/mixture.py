@@ -17,7 +17,7 @@ from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.mixture import MixtureFit, memberships, mixture_sample, search_mixtures
-from gsn_pymc.fitting.results import recorded_sample
+from gsn_pymc.fitting.results import draws_to_average, recorded_sample
 from gsn_pymc.priors import PARAMETERS, PriorsLike, as_priors
 
 COMPONENT = "component"
@@ -107,7 +107,7 @@ def membership_probabilities(idata: xr.DataTree) -> pd.DataFrame:
     sample = recorded_sample(idata)
     draws = np.stack([idata["posterior"][name].to_numpy() for name in ("weights", *PARAMETERS)], -1)
     draws = draws.reshape(-1, *draws.shape[2:])
-    draws = draws[:: -(-len(draws) // 500)]
+    draws = draws[:: -(-len(draws) // draws_to_average(len(sample)))]
     total = sum(memberships(sample, draw[:, 0], draw[:, 1:])[1] for draw in draws)
     table = pd.DataFrame(np.transpose(total) / len(draws))
     return table.rename_axis(index=OBSERVATION, columns=COMPONENT)

@@ -12,13 +12,12 @@ import xarray as xr
 from gsn_pymc.builders.parts import add_observations, add_parameter, recorded_constant
 from gsn_pymc.builders.settling import settle
 from gsn_pymc.data.censoring import from_kinds
-from gsn_pymc.data.checks import as_positive, as_probability, column_or_values
+from gsn_pymc.data.checks import Seed, as_positive, as_probability, column_or_values
 from gsn_pymc.data.design import from_arrays, from_formula, orthogonalised
 from gsn_pymc.data.sample import OBSERVATION, Truncation, as_sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.fitting.results import parameter_draws
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
 from gsn_pymc.series.components import draw_sums

@@ -10,10 +10,9 @@ from scipy.special import expit, logsumexp
 
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.comparison.training import log_pair_marginals, training_pairs
-from gsn_pymc.data.checks import as_count, as_positive
+from gsn_pymc.data.checks import Seed, as_count, as_positive
 from gsn_pymc.data.sample import Sample, Truncation, as_sample
 from gsn_pymc.estimation.optimum import fit_mle
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.priors import Priors, PriorsLike, as_priors
 

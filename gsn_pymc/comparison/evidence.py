@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import logsumexp
 
+from gsn_pymc.data.checks import Seed
 from gsn_pymc.data.sample import Truncation
 from gsn_pymc.estimation.optimum import fit_mle
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.posterior.target import log_density

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsn_pymc.data.checks import as_count
+from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import Sample, as_sample
 from gsn_pymc.estimation.optimum import fit_map, fit_mle
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine

@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 from gsn_pymc.comparison.bayes_factors import NORMAL, rival_posteriors
 from gsn_pymc.comparison.evidence import evidence_of
+from gsn_pymc.data.checks import Seed
 from gsn_pymc.data.sample import OBSERVATION, Sample, as_sample
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.target import to_thetas

@@ -5,6 +5,7 @@ would throw a chain off a narrow mode anyway. So the start is the variable's sup
 the default transform is centred there, in units of the posterior's width.
 """
 
+import importlib
 import math
 from typing import Any
 
@@ -27,6 +28,11 @@ class Centred(Transform):
 
     def __init__(self, low: float = -math.inf, high: float = math.inf) -> None:
         self.low, self.high = np.float64(low), np.float64(high)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model that is unpickled in a new process still needs its start and its steps.
+        importlib.import_module("gsn_pymc.steps.automatic")
+        vars(self).update(state)
 
     def placement(self, prior: Any, anchor: Any) -> tuple[Any, Any]:
         """Return the centre and the scale."""

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, special, stats
 
+from gsn_pymc.data.checks import Seed
 from gsn_pymc.data.groups import as_groups, rows_by_group
 from gsn_pymc.data.sample import Sample, as_sample
 from gsn_pymc.estimation.coordinates import prior_target
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior

@@ -78,6 +78,7 @@ def search_mixtures(sample: Sample, priors: Priors, most: int) -> list[list[Mixt
     ranks = np.unique(np.linspace(0, len(sample) - 1, _SEARCH_SIZE).round().astype(int))
     search = _Search(sample.select(order[ranks]), priors)
     results, best = [], None
+    steps = min(max(2_000_000 // len(sample), 20), 150)
     for size in range(1, most + 1):
         found = search.from_slices(size) + (search.grown(best.weights, best.thetas) if best else [])
         for dropped in [*range(size)] * 2 if size > 1 else ():
@@ -85,7 +86,9 @@ def search_mixtures(sample: Sample, priors: Priors, most: int) -> list[list[Mixt
             found += search.grown(*(np.delete(a, dropped, 0) for a in (best.weights, best.thetas)))
         distinct = _distinct(found)[:4]
         best = distinct[0]
-        results.append(_distinct([_em(sample, priors, f.weights, f.thetas, 150) for f in distinct]))
+        results.append(
+            _distinct([_em(sample, priors, f.weights, f.thetas, steps) for f in distinct])
+        )
     return results
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from gsn_pymc.data.checks import as_count
+from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import Truncation, as_sample
 from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.fitting.chains import COLUMNS, Chain, GibbsChain, JumpChain, MetropolisChain
@@ -18,7 +18,6 @@ from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.priors import PriorsLike
 
 type Method = Literal["auto", "nuts", "mh", "gibbs"]
-type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 METHODS: tuple[Method, ...] = ("auto", "nuts", "mh", "gibbs")
 _CHAINS: dict[str, type[Chain]] = {"auto": JumpChain, "mh": MetropolisChain, "gibbs": GibbsChain}

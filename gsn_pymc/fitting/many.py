@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gsn_pymc.data.checks import Seed
 from gsn_pymc.data.groups import rows_by_group, split_groups
-from gsn_pymc.fitting.fit import Seed, fit
+from gsn_pymc.fitting.fit import fit
 from gsn_pymc.fitting.summaries import parameter_summary
 from gsn_pymc.parallel import run_tasks
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors

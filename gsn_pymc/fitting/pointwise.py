@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gsn_pymc.data.checks import as_count
+from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import OBSERVATION
-from gsn_pymc.fitting.fit import Seed
 from gsn_pymc.fitting.results import (
     DRAW_DIMS,
+    draws_to_average,
     parameter_draws,
     recorded_sample,
     require_memory,
@@ -56,7 +56,8 @@ def count_probabilities(idata: xr.DataTree, most: int = 10) -> pd.DataFrame:
     The exact conditional probabilities are averaged over at most 500 draws, so this works on the
     result of any sampler.
     """
-    sample, thetas = recorded_sample(idata), some_draws(idata, 500)
+    sample = recorded_sample(idata)
+    thetas = some_draws(idata, draws_to_average(len(sample)))
     counts = np.arange(1, as_count(most, "most") + 1)
     total = np.zeros((len(counts), len(sample)))
     for mu, sigma, p in thetas.T:

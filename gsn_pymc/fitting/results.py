@@ -71,6 +71,11 @@ def reported_names(idata: xr.DataTree) -> list[str]:
     return [name for name in _REPORTED if name in idata["posterior"]]
 
 
+def draws_to_average(size: int) -> int:
+    """Return how many draws to average a pointwise quantity over: few, if the data pin it down."""
+    return min(max(2_000_000 // size, 20), 500)
+
+
 def some_draws(idata: xr.DataTree, most: int) -> np.ndarray:
     """Return at most ``most`` evenly spaced draws of (mu, sigma, p), as columns."""
     thetas = parameter_draws(idata).reshape(3, -1)

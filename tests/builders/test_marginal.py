@@ -1,3 +1,7 @@
+import subprocess
+import sys
+
+import cloudpickle
 import numpy as np
 import pymc as pm
 import pytest
@@ -193,3 +197,15 @@ def test_results_serve_the_rest_of_the_workflow(tmp_path):
     )
     assert stats.kstest(prior.sigma[0] ** 2, stats.invgamma(0.1, scale=0.1).cdf).pvalue > 1e-4
     assert np.isfinite(model.compile_d2logp(negate_output=False)(model.initial_point())).all()
+
+
+def test_a_pickled_model_keeps_its_start_in_a_new_process():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).point_logps()['x'])"
+    model = gsn.build_model(*case("comb"))
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        input=cloudpickle.dumps(model),
+        capture_output=True,
+        check=True,
+    )
+    assert_allclose(float(result.stdout), gsn.fit_mle(case("comb")[0]).log_likelihood, atol=0.1)
