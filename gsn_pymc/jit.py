@@ -69,7 +69,7 @@ class _Notice(event.Listener):
     def on_start(self, _: Any) -> None:
         if not self.given:
             self.given = True
-            print("gsn_pymc is compiling. This takes up to 30 s, once.", file=sys.stderr)
+            print("gsn_pymc is compiling. This takes about half a minute, once.", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
         pass

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.kernels.gibbs import gibbs
 from gsn_pymc.kernels.jumps import jump
 from gsn_pymc.kernels.metropolis import (
@@ -87,7 +87,7 @@ class MetropolisChain(Chain):
         )
 
 
-@jit
+@jit_inner
 def _record(row: np.ndarray, target: Target, state: State, acceptance: float) -> None:
     row[0], row[1], row[2] = theta_at(target, state.point)
     row[3], row[4] = state.log_density, acceptance

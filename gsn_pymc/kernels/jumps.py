@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.kernels.state import Candidate, State, decide, from_theta
 from gsn_pymc.posterior.mixture import Mixture, draw_point, log_proposal, pick_part, scatter
 from gsn_pymc.posterior.search import ALIASES, RIDGE_POWERS
@@ -33,7 +33,7 @@ def propose_nearby(rng: np.random.Generator, mixture: Mixture, point: np.ndarray
     return Candidate(scatter(rng, root, point, math.exp(0.7 * rng.standard_normal())), 0.0)
 
 
-@jit
+@jit_inner
 def draw_ridge_factor(rng: np.random.Generator) -> float:
     """Draw a factor that is as likely as its reciprocal: an alias, or a smooth stretch."""
     if rng.random() < 0.5:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsn_pymc.data.checks import as_positive
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.kernels.state import Candidate, State, decide, from_theta
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.target import Target, theta_at, to_thetas
@@ -32,13 +32,13 @@ class Tuning(NamedTuple):
     log_factor: float
 
 
-@jit
+@jit_inner
 def _log_gamma(value: float, centre: float, scale: float) -> float:
     shape = centre / scale
     return shape * math.log(value / scale) - math.log(value) - value / scale - math.lgamma(shape)
 
 
-@jit
+@jit_inner
 def _log_beta(value: float, centre: float, concentration: float) -> float:
     a, b = concentration * centre, concentration * (1 - centre)
     log_kernel = (a - 1) * math.log(value) + (b - 1) * math.log1p(-value)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.posterior.target import Target, constrain, log_density, unconstrain
 
 
@@ -41,7 +41,7 @@ def decide(
     return state, False
 
 
-@jit
+@jit_inner
 def from_theta(
     target: Target, point: np.ndarray, theta: tuple[float, float, float], log_hastings: float
 ) -> Candidate:

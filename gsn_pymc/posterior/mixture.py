@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 
 POWER = 12
 """Each part falls as (1 + distance^2 / dof)^-POWER: a whole power needs no logarithm."""
@@ -58,7 +58,7 @@ def closeness(mixture: Mixture, part: int, point: np.ndarray) -> float:
     return mixture.dof / (mixture.dof + square)
 
 
-@jit
+@jit_inner
 def log_proposal(mixture: Mixture, point: np.ndarray) -> float:
     """Return the mixture's log density."""
     total = 0.0
@@ -76,7 +76,7 @@ def log_proposals(mixture: Mixture, points: np.ndarray) -> np.ndarray:
     return result
 
 
-@jit
+@jit_inner
 def pick_part(rng: np.random.Generator, mixture: Mixture) -> int:
     """Draw a part by its weight."""
     remaining = rng.random()
@@ -87,7 +87,7 @@ def pick_part(rng: np.random.Generator, mixture: Mixture) -> int:
     return len(mixture.weights) - 1
 
 
-@jit
+@jit_inner
 def scatter(
     rng: np.random.Generator, root: np.ndarray, centre: np.ndarray, spread: float
 ) -> np.ndarray:
@@ -100,7 +100,7 @@ def scatter(
     return point
 
 
-@jit
+@jit_inner
 def draw_point(rng: np.random.Generator, mixture: Mixture) -> np.ndarray:
     """Draw from the mixture."""
     part = pick_part(rng, mixture)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import float64, int64
 from numba.extending import intrinsic
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.priors import Family, Marginal
 from gsn_pymc.series.special import LOG_SQRT_2PI
 from gsn_pymc.series.total import Tally, linked_total
@@ -99,7 +99,7 @@ def constrain(prior: Coordinate, z: float) -> tuple[float, float]:
     return z, 0.0
 
 
-@jit
+@jit_inner
 def unconstrain(prior: Coordinate, value: float) -> float:
     """Invert ``constrain``. The result is not finite outside the open range."""
     if prior.low == -math.inf and prior.high == math.inf:
@@ -108,7 +108,7 @@ def unconstrain(prior: Coordinate, value: float) -> float:
     return above - (math.log(prior.high - value) if prior.high < math.inf else 0.0)
 
 
-@jit
+@jit_inner
 def log_prior(prior: Coordinate, z: float, jacobian: bool) -> tuple[float, float]:
     """Return a parameter's value and its log prior density."""
     value, log_slope = constrain(prior, z)
@@ -128,7 +128,7 @@ def log_prior(prior: Coordinate, z: float, jacobian: bool) -> tuple[float, float
     return value, log
 
 
-@jit
+@jit_inner
 def _theta_and_log_prior(target: Target, point: np.ndarray) -> tuple[float, float, float, float]:
     mu, sigma, p = target.priors[0].a, target.priors[1].a, target.priors[2].a
     total = 0.0
