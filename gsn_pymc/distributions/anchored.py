@@ -32,7 +32,7 @@ class Centred(Transform):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A model that is unpickled in a new process still needs its start and its steps.
         importlib.import_module("gsn_pymc.steps.automatic")
-        vars(self).update(state)
+        self.low, self.high = state["low"], state["high"]
 
     def placement(self, prior: Any, anchor: Any) -> tuple[Any, Any]:
         """Return the centre and the scale."""

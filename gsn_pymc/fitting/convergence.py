@@ -38,7 +38,7 @@ def _is_clearly_fine(draws: np.ndarray) -> bool:
     if draws[0].size < 6 * MIN_ESS or len(draws[0]) == 1:
         return False
     flat = draws.reshape(len(draws), -1)
-    ranks = np.empty(flat.shape)
+    ranks: np.ndarray = np.empty(flat.shape)
     np.put_along_axis(ranks, flat.argsort(axis=1), np.arange(flat.shape[1]), axis=1)
     ranks = ranks.reshape(draws.shape)
     if not (array_stats.ess(ranks, method="mean") > ranks[0].size / 2).all():
