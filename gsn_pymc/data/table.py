@@ -48,7 +48,7 @@ class Table:
         names = self.numeric_names()
         if len(names) != 1:
             raise ValueError(
-                f"{self.source} has the numeric columns {names}. Say which column to use."
+                f"{self.source} has the numeric columns {names}. Choose one (--column)."
             )
         return names[0]
 
