@@ -43,7 +43,9 @@ def _is_clearly_fine(draws: np.ndarray) -> bool:
     ranks = ranks.reshape(draws.shape)
     if not (array_stats.ess(ranks, method="mean") > ranks[0].size / 2).all():
         return False
-    return bool((array_stats.rhat(ranks, method="split") < 1.003).all())
+    # Folded ranks catch chains that agree on the centre but not on the spread.
+    both = np.concatenate([ranks, np.abs(ranks - flat.shape[1] / 2)])
+    return bool((array_stats.rhat(both, method="split") < 1.003).all())
 
 
 def convergence_problem(posterior: Posterior, draws: np.ndarray, method: str) -> str:
