@@ -63,7 +63,7 @@ def rows():
         ours = ess_rate(model)
         with (
             mock.patch("gsn_pymc.distributions.recorded.recorded_logp", by_hand_scalar),
-            mock.patch("gsn_pymc.distributions.recorded._recorded_sample", return_value=None),
+            mock.patch("gsn_pymc.distributions.gsn.grouped", return_value=None),
             mock.patch(
                 "gsn_pymc.distributions.gsn.log_likelihood", lambda x, _, *t: baseline.logp(x, *t)
             ),

@@ -11,7 +11,7 @@ import numba
 from llvmlite import binding
 from numba.core import cgutils, event
 from numba.core.dispatcher import Dispatcher
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 _fingerprints: dict[str, str] = {}
 
@@ -61,6 +61,12 @@ def jit_sum[F: Callable[..., Any]](function: F) -> F:
     return _compiler(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)(function)
 
 
+def jit_shared[F: Callable[..., Any]](function: F) -> F:
+    """Leave a function to NumPy in Python, and let compiled code call it too."""
+    _fingerprint(function)
+    return cast(F, register_jitable(fastmath=False, error_model="numpy")(function))
+
+
 class _Notice(event.Listener):
     """Explains the wait, once, when numba finds nothing in its cache."""
 
@@ -84,11 +90,12 @@ class Linked:
     numba copies a callee into each of its callers and optimises it again there, which for the
     series takes seconds a caller and for every new PyTensor graph. Compiled code uses
     ``linked.call((a, b))`` instead, after Python has called ``linked.load()``. Arrays must be
-    contiguous, and the function must not raise.
+    contiguous, and the function must not raise. ``calls`` is another one that it needs.
     """
 
-    def __init__(self, function: Any, signature: Any) -> None:
-        self._function, self._signature = function, signature
+    def __init__(self, function: Any, signature: Any, calls: "Linked | None" = None) -> None:
+        self._function, self._signature, self._calls = function, signature, calls
+        self._is_loaded = False
         self.symbol = f"gsn_pymc_{function.__name__}_{_fingerprint(function.py_func)[:16]}"
 
         def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
@@ -105,10 +112,19 @@ class Linked:
         self.call: Any = intrinsic(call)
         self.call.__module__ = function.__module__
 
+    def __call__(self, *arguments: Any) -> Any:
+        self.load()
+        return self._function(*arguments)
+
     def load(self) -> None:
         """Compile the function, or read it from the cache, and publish its address."""
+        if self._is_loaded:
+            return
+        if self._calls:
+            self._calls.load()
         with event.install_listener("numba:compile", _NOTICE):
             self._function.compile(self._signature.args)
         result = self._function.overloads[self._signature.args]
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         binding.add_symbol(self.symbol, address)
+        self._is_loaded = True

@@ -80,7 +80,7 @@ def build_hierarchical_model(
     with pm.Model(
         coords={GROUP: list(labels), OBSERVATION: range(len(sample))}, model=None
     ) as model:
-        index = pm.Data("group_index", positions, dims=OBSERVATION)
+        index = recorded_constant("group_index", positions, OBSERVATION, int)
         for name, marginal, anchor in zip(PARAMETERS, priors.marginals(), anchors, strict=True):
             if marginal.family == Family.FIXED:
                 parameters.append(add_parameter(name, marginal, np.zeros((2, len(labels))), GROUP))

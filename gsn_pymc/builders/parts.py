@@ -12,7 +12,7 @@ from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import Centred, Stretched, anchored
 from gsn_pymc.distributions.gsn import GSN
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
-from gsn_pymc.ops.total import fixed_data
+from gsn_pymc.ops.summing import fixed_data
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.priors import HYPERPARAMETERS, PARAMETERS, Family, Marginal
 
@@ -24,9 +24,9 @@ _FAMILIES = {
 }
 
 
-def recorded_constant(name: str, value: Any, dims: Any = None) -> TensorVariable:
+def recorded_constant(name: str, value: Any, dims: Any = None, dtype: type = float) -> Any:
     """Make a constant that results keep in their ``constant_data``."""
-    constant = pt.constant(np.asarray(value, dtype=float), name=name)
+    constant = pt.constant(np.asarray(value, dtype=dtype), name=name)
     pm.modelcontext(None).register_data_var(constant, dims=dims and (dims,))
     return constant
 

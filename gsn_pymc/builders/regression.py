@@ -19,6 +19,7 @@ from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
 from gsn_pymc.fitting.results import parameter_draws
+from gsn_pymc.posterior.stretch import slope, stretch
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
 from gsn_pymc.series.components import draw_sums
 
@@ -132,9 +133,8 @@ def _stretched(anchors: np.ndarray, priors: Priors, unit: float) -> np.ndarray:
     on_mu, (centres, scales) = priors.marginals()[0], anchors
     if np.isfinite([on_mu.low, on_mu.high]).any():
         return anchors
-    return np.stack(
-        [np.arcsinh(centres / unit), scales / np.hypot(centres, unit), 0 * scales + unit]
-    )
+    units = np.full_like(centres, unit)
+    return np.stack([stretch(centres, unit), scales / slope(centres, unit), units])
 
 
 def predict(

@@ -6,8 +6,7 @@ import numpy as np
 import pymc as pm
 
 from gsn_pymc.kernels.hops import ModeFamily
-from gsn_pymc.posterior.adaptation import mode_shares
-from gsn_pymc.posterior.newton import Mode, climb
+from gsn_pymc.posterior.newton import Mode, climb, modes_above
 from gsn_pymc.steps.hops import Landscape, attach_landscape
 
 type Start = Mapping[str, np.ndarray]
@@ -16,7 +15,7 @@ type Start = Mapping[str, np.ndarray]
 
 def worth_a_hop(modes: list[Mode]) -> list[Mode]:
     """Return the modes that hold at least 0.3% of the mass."""
-    return [mode for mode, share in zip(modes, mode_shares(modes), strict=True) if share > 0.003]
+    return modes_above(modes, 0.003)
 
 
 def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6) -> None:

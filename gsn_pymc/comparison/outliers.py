@@ -81,9 +81,7 @@ def _left_out(rng: np.random.Generator, posterior: Posterior, rows: np.ndarray) 
 
     doubtful = ~((errors < _LARGEST_ERROR) & (efficiency > _LEAST_EFFICIENCY))
     # The weights cannot see a mode that only one observation holds down.
-    at_modes = chosen.log_likelihood(
-        *to_thetas(target, np.array([m.point for m in posterior.modes])).T
-    )
+    at_modes = chosen.log_likelihood(*posterior.thetas_at(posterior.modes).T)
     held_down = np.vstack([at_modes[0] - np.median(at_modes[0]), at_modes[1:] - at_modes[0]])
     doubtful[held_down.argmin(axis=1)[held_down.min(axis=1) < -4]] = True
     if doubtful.any():

@@ -26,7 +26,7 @@ def ridge_profile(data: Any, priors: PriorsLike = None, **recording: Any) -> pd.
     target, mean = posterior.target, sample.values.mean()
     if 0 not in target.free:
         raise ValueError("priors fixes mu, so there is no profile in mu.")
-    modes = to_thetas(target, np.array([mode.point for mode in posterior.modes]))
+    modes = posterior.thetas_at(posterior.modes)
     shares = np.geomspace(min(0.15, modes[0, 2] / 4.5), 1.1, _GRID)
     mu, p = shares * mean, shares.clip(max=0.99)
     widths = 0.05 * np.abs(mu), 0.2 * np.abs(mu), np.sqrt(p) * sample.values.std()

@@ -56,9 +56,8 @@ class Centred(Transform):
     def _constrain(self, z: Any) -> tuple[TensorVariable, TensorVariable]:
         if math.isfinite(self.low) and math.isfinite(self.high):
             width = self.high - self.low
-            return self.low + width * pt.sigmoid(z), np.log(width) - pt.softplus(z) - pt.softplus(
-                -z
-            )
+            log_slope = np.log(width) - pt.softplus(z) - pt.softplus(-z)
+            return self.low + width * pt.sigmoid(z), log_slope
         if math.isfinite(self.low):
             return self.low + pt.exp(z), z
         if math.isfinite(self.high):
@@ -67,10 +66,7 @@ class Centred(Transform):
 
 
 class Stretched(Centred):
-    """Takes arcsinh(value / unit) first, with the unit in the anchor's third row.
-
-    For mu this is a logarithm that allows either sign, which straightens the ridge mu ~ p.
-    """
+    """Applies ``posterior.stretch`` first, with the unit in the anchor's third row."""
 
     def forward(self, value: Any, *inputs: Any) -> TensorVariable:
         return super().forward(pt.arcsinh(value / inputs[1][2]), *inputs)

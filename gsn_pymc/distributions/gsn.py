@@ -13,7 +13,8 @@ from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.ops.series import LogLikelihood, Quantile
-from gsn_pymc.ops.total import WithTotal, sample_behind, total_log_likelihood
+from gsn_pymc.ops.summing import WithTotal, grouped, sample_behind
+from gsn_pymc.ops.total import total_log_likelihood
 
 _DOMAIN = "mu finite, 0 < sigma < inf, 0 < p <= 1"
 
@@ -25,18 +26,23 @@ def _is_valid(mu: Any, sigma: Any, p: Any) -> TensorVariable:
 
 def log_likelihood(lower: Any, upper: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
     """Return log f(lower) where the bounds are equal, and log P(lower < X <= upper) elsewhere."""
-    return checked(LogLikelihood().broadcast(lower, upper, mu, sigma, p)[0], mu, sigma, p)
-
-
-def checked(log: TensorVariable, mu: Any, sigma: Any, p: Any) -> TensorVariable:
-    """Apply PyMC's parameter check to a log probability, element by element."""
-    valid = _is_valid(mu, sigma, p)
+    log, valid = LogLikelihood().broadcast(lower, upper, mu, sigma, p)[0], _is_valid(mu, sigma, p)
     if all(valid.type.broadcastable):
         return check_parameters(log, valid.all(), msg=_DOMAIN)
     # check_parameters would spoil every element for one invalid parameter.
     return check_parameters(
         pt.switch(valid, log, -np.inf), valid.any() | pt.eq(valid.size, 0), msg=_DOMAIN
     )
+
+
+def with_total(pointwise: Any, sample: Sample | None, mu: Any, sigma: Any, p: Any) -> Any:
+    """Offer samplers the sum of a sample's pointwise log-likelihood, where that is quicker."""
+    if sample is None or (found := grouped(sample, mu, sigma, p)) is None:
+        return pointwise
+    samples, thetas = found
+    valid = _is_valid(*(thetas[:, j] for j in range(3))).any()
+    total = check_parameters(total_log_likelihood(samples, thetas), valid, msg=_DOMAIN)
+    return WithTotal()(pointwise, total)
 
 
 def draw_count(rng: Any, size: Any, p: Any) -> tuple[Any, TensorVariable]:
@@ -125,14 +131,10 @@ class GSN(Continuous):
         return centre if rv_size_is_none(size) else pt.full(size, centre)
 
     def logp(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
-        pointwise = log_likelihood(value, value, mu, sigma, p)
         sample = sample_behind(value)
-        if sample is None or not all(all(v.type.broadcastable) for v in (mu, sigma, p)):
-            return pointwise
-        total = total_log_likelihood(
-            Sample(sample.values) if sample.recording() else sample, mu, sigma, p
-        )
-        return WithTotal()(pointwise, checked(total, mu, sigma, p))
+        if sample is not None and sample.recording():
+            sample = Sample(sample.values)
+        return with_total(log_likelihood(value, value, mu, sigma, p), sample, mu, sigma, p)
 
     def logcdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
         return log_likelihood(-np.inf, value, mu, sigma, p)

@@ -13,10 +13,10 @@ from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import RECORDING, Sample
-from gsn_pymc.distributions.gsn import checked, draw_count, draw_sum, log_likelihood
+from gsn_pymc.distributions.gsn import draw_count, draw_sum, log_likelihood, with_total
 from gsn_pymc.ops.runtime import at_runtime
 from gsn_pymc.ops.series import Quantile
-from gsn_pymc.ops.total import WithTotal, sample_behind, total_log_likelihood
+from gsn_pymc.ops.summing import sample_behind
 
 
 class Arguments(NamedTuple):
@@ -134,17 +134,14 @@ class RecordedGSN(Continuous):
 
     def logp(value: Any, *arguments: Any) -> TensorVariable:
         given = Arguments(*arguments)
-        pointwise, sample = recorded_logp(value, given), _recorded_sample(value, given)
-        if sample is None:
-            return pointwise
-        return WithTotal()(pointwise, checked(total_log_likelihood(sample, *given[:3]), *given[:3]))
+        return with_total(recorded_logp(value, given), _recorded_sample(value, given), *given[:3])
 
 
 def _recorded_sample(value: Any, given: Arguments) -> Sample | None:
-    """Return the fixed data behind ``value``, if they all share one GSN distribution."""
+    """Return the fixed data behind ``value``, unless they are shifted."""
     known, recording = sample_behind(value), [getattr(given, name) for name in RECORDING]
-    is_shared = all(all(v.type.broadcastable) for v in given[:3]) and not given.uses("location")
-    if known is None or not is_shared or not all(isinstance(v, Constant) for v in recording):
+    is_fixed = all(isinstance(v, Constant) for v in recording)
+    if known is None or not is_fixed or given.uses("location"):
         return None
     sample = Sample(known.values, *(v.data[()] for v in recording))
     return known if known.equals(sample) else sample

@@ -11,7 +11,6 @@ from gsn_pymc.data.checks import as_numbers, require_spread
 from gsn_pymc.data.sample import as_sample
 from gsn_pymc.estimation.estimate import Criteria
 from gsn_pymc.posterior.posterior import make_posterior
-from gsn_pymc.posterior.target import to_thetas
 from gsn_pymc.series.elementwise import count_moments, vector_log_density
 from gsn_pymc.series.vectors import MAX_DIMENSIONS
 
@@ -68,7 +67,7 @@ def search_multivariate(x: np.ndarray) -> list[MultivariateEstimate]:
     by_sharpness = np.argsort(-np.abs(mean) / unit)[:4]
     for values in (*x.T[by_sharpness], *([sharpest] if np.ptp(sharpest) > 1e-6 else [])):
         posterior = make_posterior(as_sample(values), None)
-        for theta in to_thetas(posterior.target, np.array([m.point for m in posterior.modes[:3]])):
+        for theta in posterior.thetas_at(posterior.modes[:3]):
             if abs(theta[0]) > 2.5 * posterior.sample.resolution:  # not the rounding spike
                 starts.append(_maximised(x, *count_moments(values, values, *theta)))
     # In a small sample, almost any few rows can be the ones with two terms.

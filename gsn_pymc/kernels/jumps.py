@@ -12,6 +12,7 @@ from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.kernels.state import Candidate, State, decide, from_theta
 from gsn_pymc.posterior.mixture import Mixture, draw_point, log_proposal, pick_part, scatter
 from gsn_pymc.posterior.search import ALIASES, RIDGE_POWERS
+from gsn_pymc.posterior.stretch import slope, stretch
 from gsn_pymc.posterior.target import Target, theta_at
 
 _LOCAL_SHARE = 0.05
@@ -28,9 +29,12 @@ def propose_from_mixture(
 
 @jit
 def propose_nearby(rng: np.random.Generator, mixture: Mixture, point: np.ndarray) -> Candidate:
-    """Propose a symmetric step, shaped like a random part of the mixture."""
-    root = mixture.roots[pick_part(rng, mixture)]
-    return Candidate(scatter(rng, root, point, math.exp(0.7 * rng.standard_normal())), 0.0)
+    """Propose a random-walk step, shaped like a random part of the mixture."""
+    centre, unit = point.copy(), mixture.unit
+    centre[0] = stretch(point[0], unit)
+    spread = math.exp(0.7 * rng.standard_normal())
+    proposed = scatter(rng, mixture, pick_part(rng, mixture), centre, spread)
+    return Candidate(proposed, math.log(slope(proposed[0], unit) / slope(point[0], unit)))
 
 
 @jit_inner

@@ -47,13 +47,16 @@ def _series(op: SeriesOp, **kwargs: Any) -> Any:
 
 @jax_funcify.register(TotalLogLikelihood)
 def _total(op: TotalLogLikelihood, **kwargs: Any) -> Any:
+    def flat(*inputs: Any) -> np.ndarray:
+        return np.append(*evaluate_total(*inputs))
+
     function = _with_partials(
-        lambda *inputs: _callback(evaluate_total, (4,), *inputs),
-        lambda gradient, tangents: gradient @ tangents[0],
+        lambda *inputs: _callback(flat, (1 + inputs[0].size,), *inputs),
+        lambda gradient, tangents: gradient @ tangents[0].ravel(),
     )
 
     def total(*inputs: Any) -> tuple[Any, Any]:
         rows = function(*inputs)
-        return rows[0], rows[1:]
+        return rows[0], rows[1:].reshape(-1, 3)
 
     return total

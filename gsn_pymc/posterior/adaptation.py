@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from gsn_pymc.jit import jit
 from gsn_pymc.posterior.mixture import (
@@ -15,8 +16,9 @@ from gsn_pymc.posterior.mixture import (
     log_proposals,
     make_mixture,
 )
-from gsn_pymc.posterior.newton import Mode
+from gsn_pymc.posterior.newton import Mode, mode_shares, modes_above
 from gsn_pymc.posterior.search import RIDGE_POWERS
+from gsn_pymc.posterior.stretch import slope, stretch, stretched, unstretch
 from gsn_pymc.posterior.target import Target, log_densities, to_points, to_thetas
 
 _ROUND_SIZES = (600, 600, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
@@ -30,17 +32,6 @@ class Proposal(NamedTuple):
 
     mixture: Mixture
     moves: int
-
-
-def mode_shares(modes: list[Mode]) -> np.ndarray:
-    """Return each mode's share of the posterior mass, by Laplace's approximation."""
-    return normalised(np.array([mode.log_mass for mode in modes]))
-
-
-def normalised(log_weights: np.ndarray) -> np.ndarray:
-    """Turn log weights into weights that sum to one."""
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
 
 
 def dispersed_start(rng: np.random.Generator, target: Target, modes: list[Mode]) -> np.ndarray:
@@ -59,36 +50,44 @@ def importance_sample(
     return points, log_densities(target, points) - log_proposals(mixture, points)
 
 
-def fit_proposal(target: Target, modes: list[Mode]) -> Proposal:
+def fit_proposal(target: Target, modes: list[Mode], unit: float) -> Proposal:
     """Start with a part at each mode, then refit and add parts where the weights are large.
 
     The fixed seed makes the proposal a function of the posterior alone. It bears on a sampler's
     speed, never on its stationary distribution.
     """
     rng = np.random.default_rng(0)
-    fitted, guard = _at_modes(target, modes)
+    fitted, guard = _at_modes(target, modes, unit)
     used: list[Mixture] = []
     points, heights = np.empty((0, len(target.free))), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
         parts = [fitted, _widened(fitted), guard]
         used.append(blend(parts, _SHARES_WHILE_FITTING))
         fresh = draw_points(rng, used[-1], count)
-        points, heights = np.vstack([points, fresh]), np.r_[heights, log_densities(target, fresh)]
+        points, heights = np.vstack([points, fresh]), np.r_[heights, _heights(target, fresh, unit)]
         # All draws so far count as one sample from the blend of all proposals.
         log_weights = heights - log_proposals(blend(used, _ROUND_SIZES[: number + 1]), points)
-        weights = normalised(log_weights)
+        weights = softmax(log_weights)
         log_evidence = np.logaddexp.reduce(log_weights) - np.log(len(points))
         mixture = blend(parts, _SHARES)
         ratios = np.exp(np.minimum(heights - log_evidence - log_proposals(mixture, points), 50))
         efficiency = min(1.0, 1 / (weights @ ratios))
         # Nearly Normal posteriors leave at once; the others must first be explored.
         if number and efficiency > 0.8 and ratios.max() < 4:
-            polished = _refit(fitted, points, weights)
-            return Proposal(blend([polished, *parts[1:]], _SHARES), 1 if number < 3 else 2)
+            mixture = blend([_refit(fitted, points, weights), *parts[1:]], _SHARES)
+            return Proposal(mixture._replace(unit=unit), 1 if number < 3 else 2)
         if number >= 3 and efficiency > 0.8 - 0.03 * number and ratios.max() < 4 * number:
             break
         fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
-    return Proposal(mixture, min(math.ceil(2.5 / efficiency**2), 30))
+    return Proposal(mixture._replace(unit=unit), min(math.ceil(2.5 / efficiency**2), 30))
+
+
+def _heights(target: Target, straight: np.ndarray, unit: float) -> np.ndarray:
+    """Return the log posterior in stretched coordinates."""
+    points = straight.copy()
+    # A far draw is cut short of overflow, and has no density either way.
+    points[:, 0] = unstretch(points[:, 0].clip(-300, 300) if unit else points[:, 0], unit)
+    return log_densities(target, points) + np.log(slope(points[:, 0], unit))
 
 
 def _widened(mixture: Mixture) -> Mixture:
@@ -98,24 +97,21 @@ def _widened(mixture: Mixture) -> Mixture:
     )
 
 
-def _at_modes(target: Target, modes: list[Mode]) -> tuple[Mixture, Mixture]:
+def _at_modes(target: Target, modes: list[Mode], unit: float) -> tuple[Mixture, Mixture]:
     """Return the Laplace mixture, and a wide one that stays in the proposal to guard its tails."""
-    shares = mode_shares(modes)
-    modes, shares = (
-        [m for m, s in zip(modes, shares, strict=True) if s > 1e-7],
-        shares[shares > 1e-7],
-    )
-    means = np.array([mode.point for mode in modes])
-    covariances = np.array([mode.covariance for mode in modes])
     # Broad, low stretches of the ridge can hold mass without having a mode.
-    steps = np.array([[0.5], [0.8], [1.25], [2.0]]) ** RIDGE_POWERS
-    along = to_points(target, to_thetas(target, means[:1]) * steps)
+    steps = np.array([[0.25], [0.5], [0.8], [1.25], [2.0], [4.0]]) ** RIDGE_POWERS
+    along = to_points(target, to_thetas(target, modes[0].point[None]) * steps)
+    along[:, 0] = stretch(along[:, 0], unit)
+    modes = [stretched(mode, unit) for mode in modes_above(modes, 1e-7)]
+    shares, means = mode_shares(modes), np.array([mode.point for mode in modes])
+    covariances = np.array([mode.covariance for mode in modes])
     outward = along - means[0]
-    stretched = 4 * covariances[0] + 0.3 * outward[:, :, None] * outward[:, None]
+    elongated = 4 * covariances[0] + 0.3 * outward[:, :, None] * outward[:, None]
     guard = make_mixture(
-        np.r_[np.sqrt(shares) + 0.05, np.full(len(along), 0.15)],
+        np.r_[np.sqrt(shares) + 0.05, np.full(len(along), 0.1)],
         np.vstack([means, along]),
-        np.concatenate([6 * covariances, stretched]),
+        np.concatenate([6 * covariances, elongated]),
     )
     return make_mixture(shares + 0.01, means, covariances), guard
 

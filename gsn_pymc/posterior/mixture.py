@@ -7,13 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gsn_pymc.jit import jit, jit_inner
+from gsn_pymc.posterior.stretch import slope, stretch, unstretch
 
 POWER = 12
 """Each part falls as (1 + distance^2 / dof)^-POWER: a whole power needs no logarithm."""
 
 
 class Mixture(NamedTuple):
-    """The parts of a mixture. Build one with ``make_mixture``."""
+    """The parts of a mixture. Build one with ``make_mixture``.
+
+    The parts live where the first coordinate is stretched by ``unit``; its draws do not.
+    """
 
     weights: np.ndarray
     means: np.ndarray
@@ -21,6 +25,7 @@ class Mixture(NamedTuple):
     inverse_roots: np.ndarray
     heights: np.ndarray
     dof: float
+    unit: float = 0.0
 
 
 def make_mixture(weights: np.ndarray, means: np.ndarray, scatters: np.ndarray) -> Mixture:
@@ -61,10 +66,11 @@ def closeness(mixture: Mixture, part: int, point: np.ndarray) -> float:
 @jit_inner
 def log_proposal(mixture: Mixture, point: np.ndarray) -> float:
     """Return the mixture's log density."""
-    total = 0.0
+    total, straight = 0.0, point.copy()
+    straight[0] = stretch(point[0], mixture.unit)
     for part in range(len(mixture.weights)):
-        total += mixture.heights[part] * closeness(mixture, part, point) ** POWER
-    return math.log(total)
+        total += mixture.heights[part] * closeness(mixture, part, straight) ** POWER
+    return math.log(total / slope(point[0], mixture.unit))
 
 
 @jit
@@ -89,14 +95,15 @@ def pick_part(rng: np.random.Generator, mixture: Mixture) -> int:
 
 @jit_inner
 def scatter(
-    rng: np.random.Generator, root: np.ndarray, centre: np.ndarray, spread: float
+    rng: np.random.Generator, mixture: Mixture, part: int, centre: np.ndarray, spread: float
 ) -> np.ndarray:
-    """Draw from a Normal with the Cholesky factor ``spread * root``."""
+    """Draw about a stretched ``centre``, from a Normal that is ``spread`` times a part's size."""
     point = centre.copy()
     for j in range(len(point)):
         normal = spread * rng.standard_normal()
         for i in range(j, len(point)):
-            point[i] += root[i, j] * normal
+            point[i] += mixture.roots[part, i, j] * normal
+    point[0] = unstretch(point[0], mixture.unit)
     return point
 
 
@@ -105,7 +112,7 @@ def draw_point(rng: np.random.Generator, mixture: Mixture) -> np.ndarray:
     """Draw from the mixture."""
     part = pick_part(rng, mixture)
     spread = math.sqrt(mixture.dof / 2 / rng.standard_gamma(mixture.dof / 2))
-    return scatter(rng, mixture.roots[part], mixture.means[part], spread)
+    return scatter(rng, mixture, part, mixture.means[part], spread)
 
 
 @jit

@@ -1,9 +1,11 @@
 """Newton's method with a trust region, from many starting points at once."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 type Objective = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 """Maps rows of points to their values and gradients."""
@@ -27,10 +29,24 @@ class Mode(NamedTuple):
         return self.log_density + 0.5 * np.linalg.slogdet(2 * np.pi * self.covariance)[1]
 
     @property
+    def conditional_sds(self) -> np.ndarray:
+        """Each coordinate's standard deviation given the others."""
+        return np.diag(_inverse(self.covariance)) ** -0.5
+
+    @property
     def widths(self) -> np.ndarray:
         """How far all coordinates can move at once, each either way, and stay on the mode."""
-        conditional = np.diag(_inverse(self.covariance)) ** -0.5
-        return np.minimum(1.5 * np.sqrt(np.diag(self.covariance)), 2.5 * conditional)
+        return np.minimum(1.5 * np.sqrt(np.diag(self.covariance)), 2.5 * self.conditional_sds)
+
+
+def mode_shares(modes: list[Mode]) -> np.ndarray:
+    """Return each mode's share of the posterior mass, by Laplace's approximation."""
+    return softmax([mode.log_mass for mode in modes])
+
+
+def modes_above(modes: list[Mode], least_share: float) -> list[Mode]:
+    """Return the modes that hold more than this share of the mass."""
+    return list(itertools.compress(modes, mode_shares(modes) > least_share))
 
 
 def curvatures(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gsn_pymc.data.sample import Sample, Truncation, as_sample
-from gsn_pymc.posterior.adaptation import Proposal, fit_proposal, mode_shares
-from gsn_pymc.posterior.newton import Mode
+from gsn_pymc.posterior.adaptation import Proposal, fit_proposal
+from gsn_pymc.posterior.newton import Mode, modes_above
 from gsn_pymc.posterior.search import find_modes
+from gsn_pymc.posterior.stretch import stretch_unit, stretched
 from gsn_pymc.posterior.target import Target, make_target, to_thetas
 from gsn_pymc.priors import Priors, PriorsLike, as_priors
 
@@ -47,43 +48,56 @@ class Posterior:
         return sorted(find_modes(self.target, self.sample.values), key=lambda mode: -mode.log_mass)
 
     @cached_property
+    def notable_modes(self) -> list[Mode]:
+        """The modes that matter, and always the first."""
+        return modes_above(self.modes, NOTABLE_SHARE) or self.modes[:1]
+
+    @cached_property
+    def unit(self) -> float:
+        """The unit by which samplers stretch mu."""
+        return stretch_unit(self.target, self.notable_modes)
+
+    @cached_property
     def proposal(self) -> Proposal:
         """A mixture that approximates the posterior over all its modes."""
-        return fit_proposal(self.target, self.modes)
+        return fit_proposal(self.target, self.modes, self.unit)
 
     @property
     def dominant_theta(self) -> np.ndarray:
         """The parameters (mu, sigma, p) at the first mode."""
-        return to_thetas(self.target, self.modes[0].point[None])[0]
+        return self.thetas_at(self.modes[:1])[0]
 
     @property
-    def anchors(self) -> np.ndarray:
-        """For each of mu, sigma and p: its coordinate at the dominant mode, and the width there."""
-        anchors = np.zeros((3, 2))
-        for mode in self.modes[:1]:
-            anchors[self.target.free] = np.column_stack([mode.point, mode.widths])
-        return anchors
+    def anchors(self) -> list[np.ndarray]:
+        """For each of mu, sigma and p: its coordinate at the dominant mode, and the width there.
 
-    def notable_modes(self) -> list[tuple[np.ndarray, float]]:
-        """Return (mu, sigma, p) and the share of the mass for each mode that matters."""
-        thetas = to_thetas(self.target, np.array([mode.point for mode in self.modes]))
-        pairs = zip(thetas, mode_shares(self.modes), strict=True)
-        return [(theta, float(share)) for theta, share in pairs if share > NOTABLE_SHARE]
+        If mu is stretched, its unit follows.
+        """
+        anchors = np.zeros((3, 2))
+        if not self.modes:
+            return list(anchors)
+        mode = stretched(self.modes[0], self.unit)
+        anchors[self.target.free] = np.column_stack([mode.point, mode.widths])
+        return [np.r_[anchors[0], self.unit] if self.unit else anchors[0], *anchors[1:]]
+
+    def thetas_at(self, modes: list[Mode]) -> np.ndarray:
+        """Return a row of (mu, sigma, p) for each of these modes."""
+        return to_thetas(self.target, np.array([mode.point for mode in modes]))
 
     def shared_mass(self) -> str:
         """Describe the modes if more than one matters; otherwise return an empty string."""
-        modes = self.notable_modes()
-        places = ", ".join(f"mu = {theta[0]:.3g}" for theta, _ in modes)
-        return f"The posterior's mass is shared between modes, near {places}." * (len(modes) > 1)
+        if len(self.notable_modes) == 1:
+            return ""
+        places = ", ".join(f"mu = {mu:.3g}" for mu in self.thetas_at(self.notable_modes)[:, 0])
+        return f"The posterior's mass is shared between modes, near {places}."
 
     def with_settled_rounding(self) -> "Posterior":
         """Decide how to treat rounding, by the least plausible sigma at any notable mode."""
         sample = self.sample
         if not (0 < sample.rounded_below < math.inf and self.modes):
             return self
-        lowered = np.array([m.point - 3 * np.sqrt(np.diag(m.covariance)) for m in self.modes])
-        notable = mode_shares(self.modes) > NOTABLE_SHARE
-        settled = sample.settled(to_thetas(self.target, lowered)[notable, 1].min())
+        lowered = [m.point - 3 * np.sqrt(np.diag(m.covariance)) for m in self.notable_modes]
+        settled = sample.settled(to_thetas(self.target, np.array(lowered))[:, 1].min())
         return self if settled is sample else Posterior(settled, self.priors, self.jacobian)
 
 

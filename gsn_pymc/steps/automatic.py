@@ -27,43 +27,41 @@ class NUTSWithJumps(BlockedStep):
 
     def __new__(cls, vars: Any, *, model: pm.Model, **kwargs: Any) -> Any:
         shared = {key: kwargs[key] for key in ("initial_point", "compile_kwargs")}
-        steps, metric = [], None
-        if core := find_core(model):
-            steps.append(GSNJump(model=model, **shared))
-            if not core.extras and len(vars) == len(core.variables):
-                metric = core.posterior.modes[0].covariance / np.outer(*core.anchors[[1, 1]])
-        elif landscape := landscape_of(model):
-            steps += [ModeHops(model=model, **shared)] if landscape.families else []
-            if [variable.name for variable in vars] == landscape.names and len(
-                model.observed_RVs + model.potentials
-            ) == 1:
-                metric = landscape.metric
-        # An adapted metric would take the distance between modes for the width of one.
-        has_metric = metric is not None and not kwargs.keys() & {"scaling", "potential"}
-        if has_metric:
-            kwargs |= {"scaling": metric, "is_cov": True}
-        kwargs.setdefault("target_accept", 0.9 if core else 0.95)
-        steps.append(pm.NUTS(vars, model=model, **kwargs))
-        for step in steps if has_metric else ():
-            step.default_tune_steps = _STEP_SIZE_TUNING
-        return CompoundStep(steps) if len(steps) > 1 else steps[0]
+        mover, metric = _plan(model, vars)
+        steps = [mover(model=model, **shared)] if mover else []
+        kwargs.setdefault("target_accept", 0.9 if mover is GSNJump else 0.95)
+        if metric is None or kwargs.keys() & {"scaling", "potential"}:
+            steps.append(pm.NUTS(vars, model=model, **kwargs))
+        else:
+            # An adapted metric would take the distance between modes for the width of one.
+            steps.append(pm.NUTS(vars, model=model, **kwargs | {"scaling": metric, "is_cov": True}))
+            for step in steps:
+                step.default_tune_steps = _STEP_SIZE_TUNING
+        return CompoundStep(steps) if mover else steps[0]
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:
         call = current_sample_call()
         if call is None or call.nuts_sampler not in (None, "pymc"):
             return Competence.INCOMPATIBLE
-        if pm.NUTS.competence(var, has_grad) == Competence.INCOMPATIBLE:
-            return Competence.INCOMPATIBLE
         core = find_core(call.model)
-        if call.step is None and latent_counts(call.model, core) is not None:
+        is_for_gibbs = call.step is None and latent_counts(call.model, core) is not None
+        if is_for_gibbs or not (core or landscape_of(call.model)):
             return Competence.INCOMPATIBLE
-        landscape = landscape_of(call.model)
-        return (
-            Competence.IDEAL
-            if core or (landscape and (landscape.families or landscape.metric is not None))
-            else Competence.INCOMPATIBLE
-        )
+        suits_nuts = pm.NUTS.competence(var, has_grad) != Competence.INCOMPATIBLE
+        return Competence.IDEAL if suits_nuts else Competence.INCOMPATIBLE
+
+
+def _plan(model: pm.Model, vars: Any) -> tuple[Any, np.ndarray | None]:
+    """Return the step that moves between modes, and NUTS's metric if the model is as built."""
+    if core := find_core(model):
+        is_as_built = not core.extras and len(vars) == len(core.variables)
+        return GSNJump, core.placement.covariance(core.posterior.modes[0]) if is_as_built else None
+    landscape = landscape_of(model)
+    assert landscape is not None
+    terms = model.observed_RVs + model.potentials
+    is_as_built = len(terms) == 1 and [variable.name for variable in vars] == landscape.names
+    return ModeHops if landscape.families else None, landscape.metric if is_as_built else None
 
 
 @_support_point.register(AnchoredRV)

@@ -1,5 +1,6 @@
 """What the step methods share: moving between a model's point and a kernel's state."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,7 @@ from pymc.util import get_random_generator
 
 from gsn_pymc.kernels.state import Candidate, State, accepts
 from gsn_pymc.posterior.adaptation import dispersed_start
+from gsn_pymc.posterior.stretch import slope
 from gsn_pymc.posterior.target import log_density
 from gsn_pymc.steps.recognition import find_core
 
@@ -64,7 +66,7 @@ class CoreStep(BlockedStep):
             )
         self.vars = [model.rvs_to_values[variable] for variable in core.variables]
         self.names = [variable.name for variable in self.vars]
-        self.posterior, (self.centres, self.scales) = core.posterior, core.anchors
+        self.posterior, self.placement = core.posterior, core.placement
         self.model_logp = None
         if extras := [extra for extra in core.extras if extra is not summed_out]:
             logp = model.logp([*core.variables, core.observed, *extras])
@@ -77,8 +79,7 @@ class CoreStep(BlockedStep):
         self._started = False
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
-        values = np.array([point[name] for name in self.names])
-        position = self.centres + self.scales * values
+        position = self.placement.to_point(np.array([point[name] for name in self.names]))
         # PyMC does not jitter chains under a custom step, and R-hat needs dispersed starts.
         if not self._started and self.is_default_start(position):
             start = dispersed_start(self.rng, self.posterior.target, self.posterior.modes)
@@ -105,8 +106,9 @@ class CoreStep(BlockedStep):
     def _height(self, point: PointType, position: np.ndarray) -> float:
         if self.model_logp is None:
             return log_density(self.posterior.target, position)
-        return float(self.model_logp(self._moved(point, position)))
+        log_slope = math.log(slope(position[0], self.placement.unit))
+        return float(self.model_logp(self._moved(point, position))) - log_slope
 
     def _moved(self, point: PointType, position: np.ndarray) -> PointType:
-        values = (position - self.centres) / self.scales
+        values = self.placement.to_values(position)
         return point | {name: np.asarray(v) for name, v in zip(self.names, values, strict=True)}

@@ -20,12 +20,36 @@ from gsn_pymc.data.sample import RECORDING, Sample
 from gsn_pymc.distributions.anchored import AnchoredRootRV, Centred
 from gsn_pymc.distributions.gsn import GSNRV
 from gsn_pymc.distributions.recorded import RecordedGSNRV, arguments_of
+from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.posterior.stretch import stretch, stretched, unstretch
 from gsn_pymc.priors import PARAMETERS, Prior, Priors
 
 _REPORT_FAMILIES = {"mu": random.NormalRV, "sigma": random.InvGammaRV, "p": random.BetaRV}
 
 _posteriors: weakref.WeakKeyDictionary[pm.Model, Posterior] = weakref.WeakKeyDictionary()
+
+
+class Placement(NamedTuple):
+    """How the model's value variables relate to a kernel's point."""
+
+    centres: np.ndarray
+    scales: np.ndarray
+    unit: float
+
+    def to_point(self, values: np.ndarray) -> np.ndarray:
+        point = self.centres + self.scales * values
+        point[0] = unstretch(point[0], self.unit)
+        return point
+
+    def to_values(self, point: np.ndarray) -> np.ndarray:
+        straight = point.copy()
+        straight[0] = stretch(point[0], self.unit)
+        return (straight - self.centres) / self.scales
+
+    def covariance(self, mode: Mode) -> np.ndarray:
+        """Return the covariance of the value variables at a mode."""
+        return stretched(mode, self.unit).covariance / np.outer(self.scales, self.scales)
 
 
 class Core(NamedTuple):
@@ -34,8 +58,7 @@ class Core(NamedTuple):
     posterior: Posterior
     # The free ones among mu, sigma and p, in that order.
     variables: list[TensorVariable]
-    # A kernel's point is anchors[0] + anchors[1] * the model's value variables.
-    anchors: np.ndarray
+    placement: Placement
     observed: TensorVariable
     # Whatever else the model holds: further variables, likelihoods and potentials.
     extras: list[TensorVariable]
@@ -78,8 +101,10 @@ def _core_around(model: pm.Model, observed: TensorVariable) -> Core | None:
     remember(model, posterior)
     own = {observed, *variables}
     extras = [variable for variable in (*model.basic_RVs, *model.potentials) if variable not in own]
-    anchors = np.column_stack([_value_of(model, v.owner.inputs[1], ndim=1) for v in variables])
-    return Core(posterior, variables, anchors, observed, extras)
+    anchors = [_value_of(model, variable.owner.inputs[1], ndim=1) for variable in variables]
+    centres, scales = np.transpose([anchor[:2] for anchor in anchors])
+    unit = anchors[0][2] if len(anchors[0]) == 3 else 0.0
+    return Core(posterior, variables, Placement(centres, scales, unit), observed, extras)
 
 
 def _prior_of(model: pm.Model, name: str, parameter: TensorVariable) -> Prior:

@@ -24,7 +24,7 @@ LAWS = stats.norm(1, 2), stats.invgamma(3, scale=2), stats.beta(2, 3)
 PRIORS = Priors(mu=(1, 2), sigma=(3, 2), p=(2, 3))
 MIXTURE = make_mixture(
     np.ones(2), np.array([[2.0, 0, 0], [-1, 0.5, -1]]), np.array([np.eye(3)] * 2)
-)
+)._replace(unit=1.5)
 SCALES = metropolis.Scales(1.0, 0.25, 6.0)
 CHAINS = 4000
 
@@ -83,6 +83,7 @@ def test_proposals_keep_the_law(rng, target, name):
     ("name", "spoil"),
     [
         ("mixture", lambda point, candidate: 0.0),
+        ("nearby", lambda point, candidate: 0.0),
         ("report", log_jacobian),
         ("ridge", log_jacobian),
         (

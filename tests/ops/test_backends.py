@@ -62,6 +62,39 @@ def test_samplers_get_the_total_and_loo_the_pointwise_values(rng, mode):
     assert function(np.array([1.9, -1, 0.45]))[0] == -np.inf
 
 
+def own_model(x, index, second_index):
+    with pm.Model() as model:
+        theta = pm.Flat("theta", shape=9)
+        gsn.GSN("x", theta[:4][index], theta[4], theta[5:][second_index], observed=x)
+    return model
+
+
+@pytest.mark.parametrize("is_grouped", [True, False])
+def test_groups_that_share_their_parameters_get_the_total(rng, is_grouped):
+    index = rng.choice([0, 1, -1], 1500, p=[0.6, 0.39, 0.01])  # the third group is unused
+    second_index = index if is_grouped else index[::-1]
+    x = simulate(rng, 2, 1, 0.5, len(index))
+    model = own_model(x, index, second_index)
+    function = model.logp_dlogp_function(ravel_inputs=True, mode="CVM")
+    ops = {type(node.op) for node in function._pytensor_function.maker.fgraph.apply_nodes}
+    assert (TotalLogLikelihood in ops, LogLikelihood in ops) == (is_grouped, not is_grouped)
+
+    def expected(*theta):
+        mu, p = np.take(theta[:4], index), np.take(theta[5:], second_index)
+        return brute("logpdf", x, mu, theta[4], p, terms=100).sum()
+
+    point = np.array([1.9, 2.2, 9, 1.7, 0.9, 0.45, 0.5, -1, 0.6])
+    value, slope = function(point)
+    assert_allclose(value, expected(*point), rtol=1e-11)
+    assert_allclose(slope, gradient(expected, point, [1e-3] * 9), rtol=1e-6, atol=1e-8)
+    hessian = model.compile_d2logp(negate_output=False, mode="FAST_COMPILE")({"theta": point})
+    differences = [
+        gradient(lambda *t, j=j: function(np.array(t))[1][j], point, [1e-3] * 9) for j in range(9)
+    ]
+    assert_allclose(hessian, differences, rtol=1e-5, atol=1e-6)
+    assert function(point * [1, 1, 1, 1, 1, -1, 1, 1, 1])[0] == -np.inf
+
+
 def test_data_that_can_change_are_not_summarised(rng):
     with pm.Model() as model:
         gsn.GSN("x", pm.Flat("mu"), 1, 0.5, observed=pm.Data("data", rng.normal(size=50)))
