@@ -7,10 +7,10 @@ from .builders.hierarchical import build_hierarchical_model as build_hierarchica
 from .builders.latent import build_latent_model as build_latent_model
 from .builders.marginal import build_model as build_model
 from .builders.mixture import build_mixture_model as build_mixture_model
-from .builders.mixture import membership_probabilities as membership_probabilities
+from .fitting.pointwise import membership_probabilities as membership_probabilities
 from .builders.multivariate import build_multivariate_model as build_multivariate_model
 from .builders.regression import build_regression_model as build_regression_model
-from .builders.regression import predict as predict
+from .fitting.prediction import predict as predict
 from .comparison.bayes_factors import BayesFactor as BayesFactor
 from .comparison.bayes_factors import bayes_factor as bayes_factor
 from .comparison.bayes_factors import bayes_factor_bound as bayes_factor_bound

@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-import xarray as xr
 from scipy.special import logit
 
 from gsn_pymc.builders.parts import add_parameter, observations_of
@@ -16,11 +14,9 @@ from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
 from gsn_pymc.estimation.coordinates import rough_anchors
-from gsn_pymc.estimation.mixture import MixtureFit, memberships, mixture_sample, search_mixtures
-from gsn_pymc.fitting.results import draws_to_average, recorded_sample
+from gsn_pymc.estimation.mixture import COMPONENT, MixtureFit, mixture_sample, search_mixtures
 from gsn_pymc.priors import PARAMETERS, PriorsLike, as_priors
 
-COMPONENT = "component"
 _UNSORTED = [f"{name}_unsorted" for name in PARAMETERS]
 
 
@@ -98,16 +94,3 @@ def _sorting_key(fit: MixtureFit) -> int:
         order = np.argsort(key)
         gaps.append((np.diff(key[order]) / np.hypot(error[order][1:], error[order][:-1])).min())
     return 0 if gaps[0] > 4 else int(np.argmax(gaps))
-
-
-def membership_probabilities(idata: xr.DataTree) -> pd.DataFrame:
-    """Return the posterior probability that each observation belongs to each component."""
-    if "weights" not in idata["posterior"]:
-        raise ValueError("Expected the result of pm.sample on build_mixture_model.")
-    sample = recorded_sample(idata)
-    draws = np.stack([idata["posterior"][name].to_numpy() for name in ("weights", *PARAMETERS)], -1)
-    draws = draws.reshape(-1, *draws.shape[2:])
-    draws = draws[:: -(-len(draws) // draws_to_average(len(sample)))]
-    total = sum(memberships(sample, draw[:, 0], draw[:, 1:])[1] for draw in draws)
-    table = pd.DataFrame(np.transpose(total) / len(draws))
-    return table.rename_axis(index=OBSERVATION, columns=COMPONENT)

@@ -4,24 +4,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor
-import xarray as xr
 
 from gsn_pymc.builders.parts import add_observations, add_parameter, recorded_constant
 from gsn_pymc.builders.settling import settle
 from gsn_pymc.data.censoring import from_kinds
-from gsn_pymc.data.checks import Seed, as_positive, as_probability, column_or_values
+from gsn_pymc.data.checks import as_positive, column_or_values
 from gsn_pymc.data.design import from_arrays, from_formula, orthogonalised
 from gsn_pymc.data.sample import OBSERVATION, Truncation, as_sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
-from gsn_pymc.fitting.results import parameter_draws
 from gsn_pymc.posterior.stretch import slope, stretch
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
-from gsn_pymc.series.components import draw_sums
 
 COEFFICIENT = "coefficient"
 
@@ -135,42 +131,3 @@ def _stretched(anchors: np.ndarray, priors: Priors, unit: float) -> np.ndarray:
         return anchors
     units = np.full_like(centres, unit)
     return np.stack([stretch(centres, unit), scales / slope(centres, unit), units])
-
-
-def predict(
-    model: pm.Model,
-    idata: xr.DataTree,
-    new_data: Any,
-    *,
-    ci_prob: float = 0.95,
-    random_seed: Seed = None,
-) -> pd.DataFrame:
-    """Predict y at new rows, from a regression model and its posterior.
-
-    Returns
-    -------
-    pandas.DataFrame
-        For each row the ``mean`` of y with its credible interval (``mean_lower``, ``mean_upper``),
-        and the ``median`` and predictive interval (``lower``, ``upper``) of a new observation,
-        before any censoring, truncation or rounding.
-    """
-    design = getattr(model.observed_RVs[0].tag, "gsn_design", None)
-    if design is None:
-        raise ValueError("predict needs a model from build_regression_model.")
-    x, tail = design.matrix(new_data, "new_data"), (1 - as_probability(ci_prob, "ci_prob")) / 2
-    mu, sigma, p = parameter_draws(idata).reshape(3, -1)
-    beta = idata["posterior"]["beta"].to_numpy().reshape(len(mu), -1)
-    repeats = -(-20_000 // len(mu))
-    errors = draw_sums(np.random.default_rng(random_seed), mu, sigma, p, (repeats, len(mu)))
-    rows = []
-    for block in np.array_split(x, 1 + len(x) // 100):
-        locations = block @ beta.T
-        means, draws = locations + mu / p, (locations[:, None] + errors).reshape(len(block), -1)
-        intervals = (
-            np.quantile(means, [tail, 1 - tail], 1),
-            np.quantile(draws, [0.5, tail, 1 - tail], 1),
-        )
-        rows.append(np.vstack([means.mean(axis=1), *intervals]).T)
-    columns = ["mean", "mean_lower", "mean_upper", "median", "lower", "upper"]
-    index = new_data.index if isinstance(new_data, pd.DataFrame) else None
-    return pd.DataFrame(np.vstack(rows), columns=columns, index=index)

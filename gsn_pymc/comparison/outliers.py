@@ -50,11 +50,10 @@ def outlier_scores(
     alternatives = alternative if isinstance(alternative, list | tuple) else [alternative]
     if not alternatives:
         raise ValueError("alternative is an empty list. Give at least one set of priors.")
-    _, firsts, spread_back = np.unique(sample.values, return_index=True, return_inverse=True)
+    _, firsts, positions = np.unique(sample.values, return_index=True, return_inverse=True)
     posteriors = rival_posteriors(sample, null, *alternatives)
-    logs, errors = np.stack([_left_out(rng, p, firsts) for p in posteriors], axis=1)[
-        ..., spread_back
-    ]
+    left_out = np.stack([_left_out(rng, posterior, firsts) for posterior in posteriors], axis=1)
+    logs, errors = left_out[..., positions]
     scores = logs[0] - logs[1:]
     columns = {"x": sample.values, "score": scores[0], "error": np.hypot(*errors[:2])}
     table = pd.DataFrame(columns | {"lower": scores.min(axis=0), "upper": scores.max(axis=0)})

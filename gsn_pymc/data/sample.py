@@ -73,6 +73,16 @@ class Sample:
         return np.unique(known, return_counts=True)
 
     @cached_property
+    def without_ties(self) -> tuple[Self, np.ndarray]:
+        """The distinct observations, and each observation's position among them."""
+        keys = self.values
+        if self.is_censored.any():
+            keys = np.column_stack([keys, *self.bounds(math.inf)])
+        axis = 0 if keys.ndim > 1 else None
+        _, firsts, positions = np.unique(keys, return_index=True, return_inverse=True, axis=axis)
+        return self.select(firsts), positions
+
+    @cached_property
     def _tables(self) -> tuple[np.ndarray, ...]:
         points, weights = self.distinct[0], self.distinct[1].astype(float)
         intervals = np.empty((0, 3))
@@ -145,7 +155,9 @@ class Sample:
 
     def log_likelihood(self, mu: ArrayLike, sigma: ArrayLike, p: ArrayLike) -> np.ndarray:
         """Return each observation's log-likelihood, along a new last axis."""
-        return self.scores(*(np.expand_dims(value, -1) for value in (mu, sigma, p)))[0]
+        distinct, positions = self.without_ties
+        logs = distinct.scores(*(np.expand_dims(value, -1) for value in (mu, sigma, p)))[0]
+        return logs.take(positions, axis=-1)
 
     def scores(self, mu: Any, sigma: Any, p: Any, location: Any = 0.0) -> np.ndarray:
         """Stack each log-likelihood and its derivatives in (location, mu, sigma, p)."""
@@ -156,10 +168,9 @@ class Sample:
             whole = log_likelihood(*limits, mu, sigma, p)
             result -= whole.reshape(6, *[1] * (result.ndim - whole.ndim), *whole.shape[1:])
         widths = self.widths(sigma)
-        result[1], result[2] = (
-            result[0] - np.log(np.where(widths, widths, 1.0)),
-            -result[1] - result[2],
-        )
+        # The rows of the two bounds make way for the log-likelihood and the location's.
+        result[2] = -result[1] - result[2]
+        result[1] = result[0] - np.log(np.where(widths, widths, 1.0))
         return result[1:]
 
     def replicate(

@@ -1,8 +1,8 @@
 """Mixtures of GSN components by EM, from a greedy global search."""
 
 import itertools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,16 @@ from gsn_pymc.estimation.coordinates import prior_target
 from gsn_pymc.estimation.estimate import Criteria
 from gsn_pymc.posterior.em import em_step
 from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.posterior.search import thinning
 from gsn_pymc.posterior.target import log_densities, to_points, to_thetas
 from gsn_pymc.priors import Priors, PriorsLike, as_priors, robust_spread
 
-_SEARCH_SIZE = 500
+COMPONENT = "component"
+"""The dimension along a mixture's components, in models and results."""
+
+_SEARCH_SIZE, _FITTING_SIZE = 500, 3000
 _ADDITIONS = 4
-FEWEST_MEMBERS = 4
+_FEWEST_MEMBERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,19 @@ class MixtureFit(Criteria):
     merit: float
     n_observations: int
     n_parameters: int
+
+
+class _Weighted(NamedTuple):
+    """Distinct observations, and how many each stands for."""
+
+    sample: Sample
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample, most: int) -> "_Weighted":
+        points, counts = sample.distinct
+        kept, counts = thinning(counts, most)
+        return cls(replace(sample, values=points[kept]), counts)
 
 
 def compare_mixtures(
@@ -60,7 +77,7 @@ def mixture_sample(data: Any, components: int, resolution: float | None, user: s
     """Check the data and the number of components."""
     sample = as_sample(data, resolution)
     sample.require_complete(user)
-    most = min(12, len(sample) // FEWEST_MEMBERS)
+    most = min(12, len(sample) // _FEWEST_MEMBERS)
     if as_count(components, "The number of components") > most:
         raise ValueError(
             f"{len(sample)} observations allow at most {most} components, not {components}."
@@ -77,18 +94,18 @@ def search_mixtures(sample: Sample, priors: Priors, most: int) -> list[list[Mixt
     order = np.argsort(sample.values)
     ranks = np.unique(np.linspace(0, len(sample) - 1, _SEARCH_SIZE).round().astype(int))
     search = _Search(sample.select(order[ranks]), priors)
+    most_data, all_data = _Weighted.of(sample, _FITTING_SIZE), _Weighted.of(sample, len(sample))
     results, best = [], None
-    steps = min(max(2_000_000 // len(sample), 20), 150)
     for size in range(1, most + 1):
         found = search.from_slices(size) + (search.grown(best.weights, best.thetas) if best else [])
         for dropped in [*range(size)] * 2 if size > 1 else ():
             best = max(found, key=lambda fit: fit.merit)
             found += search.grown(*(np.delete(a, dropped, 0) for a in (best.weights, best.thetas)))
-        distinct = _distinct(found)[:4]
-        best = distinct[0]
-        results.append(
-            _distinct([_em(sample, priors, f.weights, f.thetas, steps) for f in distinct])
-        )
+        fits = _distinct(found)[:4]
+        best = fits[0]
+        for data, steps in ((most_data, 150), (all_data, 2)):
+            fits = _distinct([_em(data, priors, fit.weights, fit.thetas, steps) for fit in fits])
+        results.append(fits)
     return results
 
 
@@ -105,20 +122,14 @@ class _Search:
 
     def __init__(self, sample: Sample, priors: Priors) -> None:
         self.sample, self.priors = sample, priors
+        self.data = _Weighted.of(sample, len(sample))
         centres = np.quantile(sample.values, np.linspace(0.02, 0.98, 40) ** 1.5)
-        centres = np.unique(
-            np.r_[centres, np.quantile(-sample.values, [0.02, 0.06, 0.12]) * -1, centres[::4] / 3]
-        )
-        spread = robust_spread(sample.values)
-        entries = [
-            (mu, sigma, p)
-            for mu, p in itertools.product(centres, (0.25, 0.6, 0.95))
-            for sigma in (
-                *(abs(mu) * np.array([0.03, 0.12]) + 1e-4 * spread),
-                0.15 * spread,
-                0.5 * spread,
-            )
-        ]
+        highest = np.quantile(sample.values, [0.88, 0.94, 0.98])
+        centres, spread = np.r_[centres, highest, centres[::4] / 3], robust_spread(sample.values)
+        entries = []
+        for mu, p in itertools.product(np.unique(centres), (0.25, 0.6, 0.95)):
+            sharp = abs(mu) * np.array([0.03, 0.12]) + 1e-4 * spread
+            entries += [(mu, sigma, p) for sigma in (*sharp, 0.15 * spread, 0.5 * spread)]
         target = prior_target(priors)
         self.entries = to_thetas(target, to_points(target, np.array(entries)))
         self.logs = sample.log_likelihood(*self.entries.T)
@@ -128,13 +139,13 @@ class _Search:
         by_value = np.searchsorted(values, np.linspace(values[0], values[-1], size + 1)[1:-1])
         for cuts in {tuple(by_value), tuple(len(values) * np.arange(1, size) // size)}:
             parts = np.split(np.arange(len(values)), cuts)
-            if min(map(len, parts)) >= FEWEST_MEMBERS:
+            if min(map(len, parts)) >= _FEWEST_MEMBERS:
                 thetas = [
                     Posterior(self.sample.select(part), self.priors).dominant_theta
                     for part in parts
                 ]
                 weights = np.array([len(part) / len(values) for part in parts])
-                found.append(_em(self.sample, self.priors, weights, np.array(thetas), 25))
+                found.append(_em(self.data, self.priors, weights, np.array(thetas), 25))
         return found
 
     def grown(self, weights: np.ndarray, thetas: np.ndarray) -> list[MixtureFit]:
@@ -148,33 +159,33 @@ class _Search:
             entry, share = self.entries[best], shares[np.argmax(gains[:, best])]
             heights[np.abs(self.entries[:, 0] - entry[0]) <= entry[1]] = -np.inf
             start = np.r_[weights * (1 - share), share], np.vstack([thetas, entry])
-            found.append(_em(self.sample, self.priors, *start, 25))
+            found.append(_em(self.data, self.priors, *start, 25))
         return found
 
 
 def _em(
-    sample: Sample, priors: Priors, weights: np.ndarray, thetas: np.ndarray, steps: int
+    data: _Weighted, priors: Priors, weights: np.ndarray, thetas: np.ndarray, steps: int
 ) -> MixtureFit:
+    (sample, counts), size = data, int(data.counts.sum())
     target, last = prior_target(priors), -np.inf
     with np.errstate(all="ignore"):
         for step in range(steps + 1):
             points = to_points(target, thetas)
             thetas = to_thetas(target, points)
             logs, shares, scores = memberships(sample, weights, thetas)
-            sizes, total = shares.sum(axis=1) + 1e-3, logs.sum()
+            sizes, total = shares @ counts + 1e-3, logs @ counts
             if step == steps or not abs(total - last) > 1e-4:
                 break
-            thetas = em_step(target, thetas, (shares * scores).sum(axis=2).T, sizes)
-            thetas[:, 2] = thetas[:, 2].clip(1e-6, 1 - 0.5 / len(sample))
+            thetas = em_step(target, thetas, (shares * scores @ counts).T, sizes)
+            thetas[:, 2] = thetas[:, 2].clip(1e-6, 1 - 0.5 / size)
             weights, last = sizes / sizes.sum(), total
     widths = np.log(thetas[:, 1]).sum() * (0 in target.free) - 1.5 * np.log(sizes.clip(1)).sum()
     # A component on a few points, or on heaped ties, is a spike.
-    spikes = (sizes < FEWEST_MEMBERS - 1) | (thetas[:, 1] < sample.resolution / 5)
+    spikes = (sizes < _FEWEST_MEMBERS - 1) | (thetas[:, 1] < sample.resolution / 5)
     merit = total + log_densities(target, points).sum() + widths - 1e3 * spikes.sum()
-    order, count = np.argsort(thetas[:, 0]), len(weights) * (len(target.free) + 1) - 1
-    return MixtureFit(
-        weights[order], thetas[order], total, np.nan_to_num(merit, nan=-np.inf), len(sample), count
-    )
+    merit = np.nan_to_num(merit, nan=-np.inf)
+    order, parameters = np.argsort(thetas[:, 0]), len(weights) * (len(target.free) + 1) - 1
+    return MixtureFit(weights[order], thetas[order], total, merit, size, parameters)
 
 
 def _distinct(fits: list[MixtureFit]) -> list[MixtureFit]:

@@ -1,5 +1,6 @@
 """What a fit says about each observation. All of it has the counts summed out."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +10,7 @@ import xarray as xr
 
 from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import OBSERVATION
+from gsn_pymc.estimation.mixture import COMPONENT, memberships
 from gsn_pymc.fitting.results import (
     DRAW_DIMS,
     draws_to_average,
@@ -17,6 +19,7 @@ from gsn_pymc.fitting.results import (
     require_memory,
     some_draws,
 )
+from gsn_pymc.priors import PARAMETERS
 from gsn_pymc.series.components import log_joint
 from gsn_pymc.series.elementwise import log_likelihood
 
@@ -56,16 +59,29 @@ def count_probabilities(idata: xr.DataTree, most: int = 10) -> pd.DataFrame:
     The exact conditional probabilities are averaged over at most 500 draws, so this works on the
     result of any sampler.
     """
-    sample = recorded_sample(idata)
+    sample, positions = recorded_sample(idata).without_ties
     thetas = some_draws(idata, draws_to_average(len(sample)))
     counts = np.arange(1, as_count(most, "most") + 1)
+    require_memory(3 * len(counts) * len(positions), "The table", "Lower most.")
     total = np.zeros((len(counts), len(sample)))
     for mu, sigma, p in thetas.T:
         bounds = sample.bounds(sigma)
         joint = log_joint(*bounds, mu, sigma, p, counts[:, None])
         total += np.exp(joint - log_likelihood(*bounds, mu, sigma, p)[0])
-    table = pd.DataFrame(
-        total.T / thetas.shape[1], columns=pd.Index(counts, name="N", dtype=object)
-    )
+    columns = pd.Index(counts, name="N", dtype=object)
+    table = pd.DataFrame(total.T[positions] / thetas.shape[1], columns=columns)
     table["more"] = (1 - table.sum(axis=1)).clip(lower=0)
     return table.rename_axis(OBSERVATION)
+
+
+def membership_probabilities(idata: xr.DataTree) -> pd.DataFrame:
+    """Return the posterior probability that each observation belongs to each mixture component."""
+    if "weights" not in idata["posterior"]:
+        raise ValueError("Expected the result of pm.sample on build_mixture_model.")
+    sample, positions = recorded_sample(idata).without_ties
+    draws = np.stack([idata["posterior"][name].to_numpy() for name in ("weights", *PARAMETERS)], -1)
+    draws = draws.reshape(-1, *draws.shape[2:])
+    draws = draws[:: math.ceil(len(draws) / draws_to_average(len(sample)))]
+    total = sum(memberships(sample, draw[:, 0], draw[:, 1:])[1] for draw in draws)
+    table = pd.DataFrame(np.transpose(total)[positions] / len(draws))
+    return table.rename_axis(index=OBSERVATION, columns=COMPONENT)

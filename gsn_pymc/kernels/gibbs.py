@@ -20,14 +20,10 @@ def complete_data(
     rng: np.random.Generator, target: Target, values: np.ndarray, point: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw each observation's count, and its value before rounding."""
-    mu, sigma, p = theta_at(target, point)
-    half = target.tally.resolution / 2 if sigma < target.tally.rounded_below else 0.0
-    counts, exact = np.empty(len(values)), np.empty(len(values))
-    for i in range(len(values)):
-        counts[i], exact[i] = _call_complete(
-            (rng, values[i] - half, values[i] + half, mu, sigma, p)
-        )
-    return counts, exact
+    theta = theta_at(target, point)
+    half = target.tally.resolution / 2 if theta[1] < target.tally.rounded_below else 0.0
+    completed = _call_complete((rng, values.copy(), half, theta))  # the copy is contiguous
+    return completed[0], completed[1]
 
 
 @jit

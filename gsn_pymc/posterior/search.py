@@ -78,16 +78,25 @@ def _margin(size: float) -> float:
     return 25 + 0.15 * size
 
 
-def thinned(tally: Tally) -> Tally:
-    """Keep a few hundred order statistics, densest at the ends, where the sharp teeth are."""
-    if len(tally.points) <= 2 * _SCAN_POINTS:
-        return tally
-    shares = (1 - np.cos(np.linspace(0, math.pi, _SCAN_POINTS))) / 2
-    last = len(tally.points)
+def thinning(weights: np.ndarray, most: int = _SCAN_POINTS) -> tuple[np.ndarray, np.ndarray]:
+    """Choose about ``most`` of many sorted points, and return their positions and new weights.
+
+    They are densest at the ends, where the sharp teeth are.
+    """
+    last = len(weights)
+    if last <= 2 * most:
+        return np.arange(last), weights
+    shares = (1 - np.cos(np.linspace(0, math.pi, most))) / 2
     edges = np.unique(np.r_[np.rint(shares * last).astype(int), 1, 2, 3, last - 3 : last])
-    points = tally.points[(edges[:-1] + edges[1:]) // 2]
-    weights = np.add.reduceat(tally.weights, edges[:-1])
-    return tally._replace(points=points, weights=weights, panels=tally.panels[:0])
+    return (edges[:-1] + edges[1:]) // 2, np.add.reduceat(weights, edges[:-1])
+
+
+def thinned(tally: Tally) -> Tally:
+    """Keep a few hundred order statistics."""
+    kept, weights = thinning(tally.weights)
+    if len(kept) == len(tally.points):
+        return tally
+    return tally._replace(points=tally.points[kept], weights=weights, panels=tally.panels[:0])
 
 
 def _guesses(target: Target, values: np.ndarray) -> np.ndarray:

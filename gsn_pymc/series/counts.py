@@ -7,24 +7,38 @@ from numba import f8, typeof, types
 
 from gsn_pymc.jit import Linked, jit_inner
 from gsn_pymc.series.density import moment_sums
-from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, is_valid, make_law, reach_of
-from gsn_pymc.series.likelihood import likelihood
+from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, make_law, reach_of
+from gsn_pymc.series.likelihood import likelihood, linked_interval
 from gsn_pymc.series.quantile import quantile
 from gsn_pymc.series.special import log1mexp
 from gsn_pymc.series.tails import tails
 from gsn_pymc.series.terms import term_at, term_count, window_at
 
+_MOST_TRIES = 100
+
 
 @jit_inner
-def complete(
-    rng: np.random.Generator, lower: float, upper: float, mu: float, sigma: float, p: float
-) -> tuple[float, float]:
+def complete(rng: np.random.Generator, law: Law, lower: float, upper: float) -> tuple[float, float]:
     """Draw N and X given an observation, which is a point or an interval."""
-    if not (is_valid(mu, sigma, p) and lower <= upper):
-        return math.nan, math.nan
-    law = make_law(mu, sigma, p)
+    # A wide interval is soon hit by plain draws, and a hundred of those cost one inversion.
+    for _ in range(_MOST_TRIES if upper - lower > law.sigma * 0.2 / math.sqrt(law.p) else 0):
+        count = 1 + np.floor(rng.standard_exponential() / law.rate)
+        x = law.sign * count * law.mu + math.sqrt(count) * law.sigma * rng.standard_normal()
+        if lower < x <= upper:
+            return count, x
     x = _draw_within(rng, law, lower, upper) if lower < upper else lower
-    return _draw_count(rng, law, x) if abs(x) < math.inf else math.nan, x
+    return _draw_count(rng, law, x) if lower <= upper and abs(x) < math.inf else math.nan, x
+
+
+@jit_inner
+def _complete_all(
+    rng: np.random.Generator, values: np.ndarray, half: float, theta: tuple[float, float, float]
+) -> np.ndarray:
+    """Return rows of N and X, given values that are within ``half`` of X."""
+    law, result = make_law(*theta), np.empty((2, len(values)))
+    for i in range(len(values)):
+        result[0, i], result[1, i] = complete(rng, law, values[i] - half, values[i] + half)
+    return result
 
 
 @jit_inner
@@ -93,5 +107,7 @@ def _by_rejection(rng: np.random.Generator, s: float, reach: float) -> float:
 
 
 linked_complete = Linked(
-    complete, types.UniTuple(f8, 2)(typeof(np.random.default_rng()), *[f8] * 5)
+    _complete_all,
+    f8[:, ::1](typeof(np.random.default_rng()), f8[::1], f8, types.UniTuple(f8, 3)),
+    calls=linked_interval,
 )

@@ -18,7 +18,7 @@ from gsn_pymc.series.counts import complete
 from gsn_pymc.series.curvature import hessian
 from gsn_pymc.series.density import density
 from gsn_pymc.series.law import Law, is_valid, make_law
-from gsn_pymc.series.likelihood import at_point, finite, likelihood
+from gsn_pymc.series.likelihood import at_point, finite, likelihood, linked_interval
 from gsn_pymc.series.quantile import quantile
 from gsn_pymc.series.vectors import vector_density
 
@@ -26,10 +26,11 @@ type Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Kernel(NamedTuple):
-    """A compiled loop and the number of its outputs."""
+    """A compiled loop, the number of its outputs, and the linked function that it needs."""
 
     fill: Callable[..., None]
     outputs: int
+    calls: Linked | None = None
 
     def __call__(self, *arguments: ArrayLike, rng: np.random.Generator | None = None) -> np.ndarray:
         """Broadcast the five arguments, and return the outputs along a new first axis."""
@@ -40,12 +41,15 @@ class Kernel(NamedTuple):
             for array in arrays
         )
         result = np.empty((self.outputs, math.prod(shape)))
+        if self.calls:
+            self.calls.load()
         self.fill(columns, result, *([] if rng is None else [rng]))
         return result.reshape(self.outputs, *shape)
 
     def linked(self) -> Linked:
         """Make the loop callable from a compiled graph."""
-        return Linked(self.fill, types.none(types.UniTuple(types.f8[::1], 5), types.f8[:, ::1]))
+        signature = types.none(types.UniTuple(types.f8[::1], 5), types.f8[:, ::1])
+        return Linked(self.fill, signature, self.calls)
 
 
 @jit_inline
@@ -151,16 +155,17 @@ def _fill_vector_density(columns: Columns, result: np.ndarray) -> None:
 
 @jit
 def _fill_counts(columns: Columns, result: np.ndarray, rng: np.random.Generator) -> None:
-    lower, upper, mu, sigma, p = columns
-    for i in range(result.shape[1]):
-        theta = _element(mu, i), _element(sigma, i), _element(p, i)
-        result[0, i] = complete(rng, _element(lower, i), _element(upper, i), *theta)[0]
+    stop = 0
+    while stop < result.shape[1]:
+        law, start, stop = _next_run(columns, stop, result)
+        for i in range(start, stop):
+            result[0, i] = complete(rng, law, _element(columns[0], i), _element(columns[1], i))[0]
 
 
-log_likelihood = Kernel(_fill_likelihood, 6)
+log_likelihood = Kernel(_fill_likelihood, 6, linked_interval)
 """(lower, upper, mu, sigma, p) -> the log-likelihood and its five partial derivatives."""
 
-log_likelihood_hessian = Kernel(_fill_hessian, 25)
+log_likelihood_hessian = Kernel(_fill_hessian, 25, linked_interval)
 """(lower, upper, mu, sigma, p) -> the Hessian of the log-likelihood, row by row."""
 
 quantiles = Kernel(_fill_quantile, 1)
@@ -169,7 +174,7 @@ quantiles = Kernel(_fill_quantile, 1)
 count_moments = Kernel(_fill_count_moments, 2)
 """(x, x, mu, sigma, p) -> E[N | x] and E[1/N | x]."""
 
-count_draws = Kernel(_fill_counts, 1)
+count_draws = Kernel(_fill_counts, 1, linked_interval)
 """(lower, upper, mu, sigma, p, rng=) -> a draw of N given the observation."""
 
 vector_log_density = Kernel(_fill_vector_density, 6)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import f8, i8
 
 from gsn_pymc.jit import Linked, jit
-from gsn_pymc.series.total import Tally, linked_total
+from gsn_pymc.series.total import MATRIX, VECTOR, Tally, linked_total
 
 POINTS, PANELS, INTERVALS = range(3)
 """The columns of ``starts``, whose rows say where each group begins in those arrays."""
@@ -50,9 +50,8 @@ def _group_totals(
     return log
 
 
-_VECTOR, _MATRIX = f8[::1], f8[:, ::1]
 linked_group_totals = Linked(
     _group_totals,
-    f8(_MATRIX, _VECTOR, _VECTOR, _MATRIX, _MATRIX, _VECTOR, i8[:, ::1], _MATRIX),
+    f8(MATRIX, VECTOR, VECTOR, MATRIX, MATRIX, VECTOR, i8[:, ::1], MATRIX),
     calls=linked_total,
 )

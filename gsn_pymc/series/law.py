@@ -10,6 +10,8 @@ its k-th term is proportional to k^(-1/2) exp(-s^2 (k - reach)^2 / (2 k)), where
 import math
 from typing import NamedTuple
 
+from numba import types
+
 from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.series.nodes import nodes_to_reach
 from gsn_pymc.series.special import LOG_SQRT_2PI
@@ -43,6 +45,9 @@ class Law(NamedTuple):
     left_decay: float
     # How many weighted nodes a slowly decaying series needs; zero for a quick one.
     slow_nodes: int
+
+
+LAW_TYPE = types.NamedTuple([types.f8] * (len(Law._fields) - 1) + [types.i8], Law)
 
 
 @jit_inner

@@ -9,10 +9,11 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+from numba import f8, types
 
-from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.jit import Linked, jit_inline, jit_inner
 from gsn_pymc.series.density import Density, density
-from gsn_pymc.series.law import Law, is_laplace
+from gsn_pymc.series.law import LAW_TYPE, Law, is_laplace
 from gsn_pymc.series.special import log1mexp
 from gsn_pymc.series.tails import Spill, Tail, spill_at, tails
 
@@ -37,7 +38,7 @@ def likelihood(law: Law, lower: float, upper: float) -> Likelihood:
     if lower == upper and abs(lower) < math.inf:
         return at_point(density(law, lower))
     if lower < upper:
-        return _interval(law, lower, upper)
+        return _call_interval((law, lower, upper))
     return Likelihood(-math.inf if lower >= upper else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
@@ -147,3 +148,9 @@ def _between_teeth(left: Spill, right: Spill) -> Tail:
     on_left, on_right = math.exp(left.log_scale - top), math.exp(right.log_scale - top)
     mass = on_right * right.value - on_left * left.value
     return Tail(top + math.log(mass), (on_right * right.d_p - on_left * left.d_p) / mass)
+
+
+linked_interval = Linked(_interval, types.NamedUniTuple(f8, 6, Likelihood)(LAW_TYPE, f8, f8))
+"""Load this before any compiled caller of ``likelihood`` runs."""
+
+_call_interval = linked_interval.call

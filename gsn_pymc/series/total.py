@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
+from numba import f8, types
 
 from gsn_pymc.jit import Linked, jit_inner
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block, new_block
 from gsn_pymc.series.law import Law, is_valid, make_law
-from gsn_pymc.series.likelihood import finite, likelihood
+from gsn_pymc.series.likelihood import finite, likelihood, linked_interval
 from gsn_pymc.series.panels import (
     CENTRE,
     FEWEST_POINTS,
@@ -135,6 +135,6 @@ def _total(tally: Tally, mu: float, sigma: float, p: float) -> Total:
     return log, finite(d_mu), finite(d_sigma), finite(d_p)
 
 
-_VECTOR, _MATRIX = numba.f8[::1], numba.f8[:, ::1]
-_TALLY = numba.types.NamedTuple([_VECTOR, _VECTOR, _MATRIX, _MATRIX, *[numba.f8] * 4], Tally)
-linked_total = Linked(_total, numba.types.UniTuple(numba.f8, 4)(_TALLY, *[numba.f8] * 3))
+VECTOR, MATRIX = f8[::1], f8[:, ::1]
+_TALLY = types.NamedTuple([VECTOR, VECTOR, MATRIX, MATRIX, f8, f8, f8, f8], Tally)
+linked_total = Linked(_total, types.UniTuple(f8, 4)(_TALLY, f8, f8, f8), calls=linked_interval)

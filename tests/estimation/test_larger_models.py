@@ -103,3 +103,19 @@ def test_the_vine_is_the_lkj_prior(rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounded_vectors_do_not_give_the_spike(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.geometric(0.55, (30, 1))
+    x = np.rint(counts * [3, -1.5, 0.6] + 1.2 * np.sqrt(counts) * rng.normal(size=(30, 3)))
+    # The probability of a unit cell cannot exceed one.
+    assert gsn.fit_multivariate_mle(x).log_likelihood < -30 * 3
+
+
+def test_multivariate_fit_reaches_the_end_of_a_flat_ridge(rng):
+    x = simulate(rng, 0.2, 0.1, 0.01, 3000)
+    found = gsn.fit_multivariate_mle(x[:, None])
+    assert found.converged
+    assert_allclose(found.log_likelihood, gsn.fit_mle(x).log_likelihood, atol=1e-4)

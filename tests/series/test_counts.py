@@ -31,10 +31,15 @@ def test_draws_follow_the_conditional_law(rng, x, theta):
     assert_follows(draws, log_weights + normals.logpdf(x))
 
 
-def test_draws_given_an_interval(rng):
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("bounds", [(2.5, 6.5), (12, 13), (40, 42), (5, 5.1)])
+def test_draws_given_an_interval(rng, bounds, sign):
+    """Plain draws hit these always, half the time, never, and are not tried."""
     log_weights, normals = components(2, 1, 0.5, terms=60)
-    draws = count_draws(np.full(10_000, 2.5), 6.5, 2, 1, 0.5, rng=rng)[0]
-    assert_follows(draws, log_weights + np.log(normals.cdf(6.5) - normals.cdf(2.5) + 1e-300))
+    lower, upper = sorted(sign * np.array(bounds))
+    draws = count_draws(np.full(10_000, lower), upper, sign * 2, 1, 0.5, rng=rng)[0]
+    masses = normals.cdf(bounds[1]) - normals.cdf(bounds[0])
+    assert_follows(draws, log_weights + np.log(masses + 1e-300))
 
 
 @pytest.mark.parametrize("x", [0.0, 3.0, 1e6])
