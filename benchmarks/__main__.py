@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 
-BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "calls", "processes"]
+BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "calls"]
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)
@@ -16,12 +16,4 @@ if __name__ == "__main__":
         for number, row in enumerate(module.rows()):
             if number == 0:
                 print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
-            cells = (
-                f"{v:,.0f}"
-                if isinstance(v, float) and v >= 100
-                else f"{v:.3g}"
-                if isinstance(v, float)
-                else str(v)
-                for v in row.values()
-            )
-            print("|", " | ".join(cells), "|", flush=True)
+            print("|", " | ".join(map(str, row.values())), "|", flush=True)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 import gsn_pymc as gsn
+from benchmarks.tools import figure
 from gsn_pymc.fitting.results import parameter_draws
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.stats import geomskewnorm
@@ -44,7 +45,7 @@ def row(method, name, results):
         "method": method,
         "prior": name,
         "data sets": len(results),
-        "uniform ranks, p": float(min(1, 3 * stats.kstest(shares, "uniform").pvalue.min())),
+        "uniform ranks, p": figure(min(1, 3 * stats.kstest(shares, "uniform").pvalue.min())),
         **{f"95% covers {n}": f"{c:.1%}" for n, c in zip(("μ", "σ", "p"), covered, strict=True)},
         "runs flagged": int(len(results) - results[:, 3].sum()),
     }

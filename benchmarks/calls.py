@@ -1,64 +1,71 @@
-"""Seconds for each public call in a warm process, on skewed data."""
+"""Seconds for every public call, on 100 observations and on many.
 
+A new process, on skewed data, makes the small call and then the large one. Its figures are the
+seconds from its start to the end of each, so they include imports and any compiling. A warm
+process has made the call before; its figures span six kinds of data.
+"""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cloudpickle
 import matplotlib
-import matplotlib.pyplot as plt
 
-import gsn_pymc as gsn
-from benchmarks.tools import simulate, timed
-from gsn_pymc import plots
-from gsn_pymc.stats import geomskewnorm
+from benchmarks.cases import LAWS, Case
+from benchmarks.catalogue import CALLS, SMALL
+from benchmarks.tools import timed
 
-matplotlib.use("agg")
-LAW = geomskewnorm(2, 1, 0.5)
-ON_DATA = {
-    "geomskewnorm.logpdf": LAW.logpdf,
-    "geomskewnorm.cdf": LAW.cdf,
-    "geomskewnorm.ppf": lambda x: LAW.ppf((x.argsort() + 0.5) / len(x)),
-    "geomskewnorm.logpdf, p for each point": lambda x: geomskewnorm.logpdf(x, 2, 1, 0.3 + x % 0.4),
-    "geomskewnorm.count_rvs": LAW.count_rvs,
-    "build_model": gsn.build_model,
-    "fit": gsn.fit,
-    'fit, "mh"': lambda x: gsn.fit(x, method="mh", progressbar=False),
-    'fit, "nuts"': lambda x: gsn.fit(x, method="nuts", progressbar=False),
-    "fit_mle": gsn.fit_mle,
-    "fit_map": gsn.fit_map,
-    "log_evidence": gsn.log_evidence,
-    "bayes_factor": gsn.bayes_factor,
-    "bayes_factor_bound": lambda x: gsn.bayes_factor_bound(x, {"mu": 2, "sigma": 1, "p": 0.5}),
-    "intrinsic_bayes_factors": gsn.intrinsic_bayes_factors,
-    "outlier_scores": gsn.outlier_scores,
-    "goodness_of_fit": lambda x: gsn.goodness_of_fit(x, progressbar=False),
-    "compare_distributions": gsn.compare_distributions,
-    "compare_mixtures, up to 2": lambda x: gsn.compare_mixtures(x, max_components=2),
-    "plot_ridge": plots.plot_ridge,
-}
-ON_RESULT = [
-    gsn.bayes_estimates,
-    gsn.count_probabilities,
-    plots.plot_density,
-    plots.plot_ecdf,
-    plots.plot_qq,
-    plots.plot_survival,
-    plots.plot_hazard,
-]
+CHILD = """
+import pickle, sys, time
+from benchmarks.catalogue import CALLS
+for inputs in pickle.load(open(sys.argv[2], "rb")):
+    CALLS[sys.argv[1]].function(*inputs)
+    print(time.time())
+"""
+case = functools.cache(Case)
 
 
-def row(name, function, inputs):
-    if name != "goodness_of_fit":
-        function(inputs[100])
-    seconds = {f"n = {size:,}": timed(function, given)[0] for size, given in inputs.items()}
-    plt.close("all")
-    return {"call": f"`{name}`", **seconds}
+def seconds(value):
+    return f"{value:.0f}" if value >= 10 else f"{value:#.2g}" if value >= 0.01 else "<0.01"
+
+
+def in_new_process(name, folder):
+    caches = {"NUMBA_CACHE_DIR": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+    arguments = [sys.executable, "-c", CHILD, name, Path(folder, "inputs")]
+    start = time.time()
+    ends = subprocess.run(arguments, env=os.environ | caches, capture_output=True, check=True)
+    return ", ".join(seconds(float(end) - start) for end in ends.stdout.split())
+
+
+def in_this_process(call, size):
+    times = {law: timed(call.function, *call.inputs(case(law, size)))[0] for law in LAWS}
+    least, most = seconds(min(times.values())), seconds(max(times.values()))
+    return most if least == most else f"{least}-{most}", max(times, key=times.get)
 
 
 def rows():
-    data = {size: simulate(size, seed=3) for size in (100, 100_000)}
-    for name, function in ON_DATA.items():
-        yield row(name, function, data)
-    results = {size: gsn.fit(x) for size, x in data.items()}
-    for function in ON_RESULT:
-        yield row(function.__name__, function, results)
-    yield row("plot_em_path", plots.plot_em_path, {n: gsn.fit_mle(x) for n, x in data.items()})
-    yield row(
-        "plot_outliers", plots.plot_outliers, {n: gsn.outlier_scores(x) for n, x in data.items()}
-    )
+    os.environ["MPLBACKEND"] = "agg"
+    matplotlib.use("agg")
+    for name, call in CALLS.items():
+        inputs = [call.inputs(case("skewed", size)) for size in (SMALL, call.large)]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "inputs").write_bytes(cloudpickle.dumps(inputs))
+            empty, filled = in_new_process(name, folder), in_new_process(name, folder)
+        small = large = slowest = ""
+        if not call.is_command:
+            call.function(*inputs[0])
+            (small, _), (large, slowest) = (in_this_process(call, n) for n in (SMALL, call.large))
+        yield {
+            "call": name,
+            "large n": f"{call.large:,}",
+            "new process, empty caches": empty,
+            "new process, warm caches": filled,
+            "warm process, n = 100": small,
+            "warm process, large n": large,
+            "slowest at large n": slowest,
+        }

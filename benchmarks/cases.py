@@ -98,7 +98,9 @@ class Case:
     def mixture_fit(self):
         """A posterior from 300 values, with this case's data in place of those."""
         idata = sample(gsn.build_mixture_model(Case(self.law, 300).mixed))
-        idata["observed_data"] = self.idata["observed_data"].to_dataset().copy(data={"x": self.mixed})
+        idata["observed_data"] = (
+            self.idata["observed_data"].to_dataset().copy(data={"x": self.mixed})
+        )
         return idata
 
     @functools.cached_property

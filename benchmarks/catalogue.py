@@ -84,7 +84,9 @@ CALLS = {
     ),
     "`GSN`: `logp`, `logcdf`, `icdf`, draws": Call(symbolic),
     "`GSN`: 100 gradients": Call(gradient),
-    "`GSN`: 100 gradients, parameters per point": Call(lambda x, own_thetas: gradient(x, own_thetas)),
+    "`GSN`: 100 gradients, parameters per point": Call(
+        lambda x, own_thetas: gradient(x, own_thetas)
+    ),
     "`MvGSN`: `logp`, draws": Call(symbolic_vectors),
     "`build_model`": Call(lambda x: gsn.build_model(x)),
     "`build_model`, sampled": Call(lambda x: sample(gsn.build_model(x))),
@@ -96,23 +98,23 @@ CALLS = {
     ),
     "`build_model`, by nutpie": Call(lambda x: sample(gsn.build_model(x), nuts_sampler="nutpie")),
     "`build_latent_model`, by `GSNGibbs`": Call(
-        lambda x: sample(gsn.build_latent_model(x), compute_convergence_checks=False), 5000
+        lambda x: sample(gsn.build_latent_model(x), compute_convergence_checks=False), 3000
     ),
     "`build_regression_model`, sampled": Call(
-        lambda regression: sample(gsn.build_regression_model(*regression)), 2000
+        lambda regression: sample(gsn.build_regression_model(*regression)), 1000
     ),
     "`build_hierarchical_model`, sampled": Call(
-        lambda grouped: sample(gsn.build_hierarchical_model(*grouped)), 20_000
+        lambda grouped: sample(gsn.build_hierarchical_model(*grouped)), 1000
     ),
     "`build_mixture_model`, sampled": Call(
-        lambda mixed: sample(gsn.build_mixture_model(mixed)), 2000
+        lambda mixed: sample(gsn.build_mixture_model(mixed)), 1000
     ),
     "`build_multivariate_model`, sampled": Call(
-        lambda vectors: sample(gsn.build_multivariate_model(vectors)), 2000
+        lambda vectors: sample(gsn.build_multivariate_model(vectors)), 1000
     ),
     "`fit`": Call(lambda x: gsn.fit(x, **QUIET)),
     '`fit`, "mh"': Call(lambda x: gsn.fit(x, method="mh", **QUIET)),
-    '`fit`, "gibbs"': Call(lambda x: gsn.fit(x, method="gibbs", **QUIET), 5000),
+    '`fit`, "gibbs"': Call(lambda x: gsn.fit(x, method="gibbs", **QUIET), 3000),
     '`fit`, "nuts"': Call(lambda x: gsn.fit(x, method="nuts", **QUIET)),
     "`fit_many`, ten groups": Call(lambda grouped: gsn.fit_many(*grouped, **QUIET)),
     "`compare_samplers`": Call(lambda x: gsn.compare_samplers(x, **QUIET), 1000),
@@ -122,9 +124,9 @@ CALLS = {
     "`empirical_bayes`": Call(lambda grouped: gsn.empirical_bayes(*grouped, random_seed=0)),
     "`compare_mixtures`": Call(lambda mixed: gsn.compare_mixtures(mixed)),
     "`bayes_estimates`": Call(lambda idata: gsn.bayes_estimates(idata)),
-    "`add_log_likelihood`": Call(lambda idata: gsn.add_log_likelihood(idata.copy()), 5000),
+    "`add_log_likelihood`": Call(lambda idata: gsn.add_log_likelihood(idata.copy()), 3000),
     "`add_posterior_predictive`": Call(
-        lambda idata: gsn.add_posterior_predictive(idata.copy()), 5000
+        lambda idata: gsn.add_posterior_predictive(idata.copy()), 3000
     ),
     "`count_probabilities`": Call(lambda idata: gsn.count_probabilities(idata)),
     "`membership_probabilities`": Call(

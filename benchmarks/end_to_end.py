@@ -5,7 +5,7 @@ import pymc as pm
 
 import gsn_pymc as gsn
 from benchmarks import baseline
-from benchmarks.tools import PRIORS, simulate, timed
+from benchmarks.tools import PRIORS, contest, simulate, timed
 
 
 def rows():
@@ -18,4 +18,4 @@ def rows():
         fresh = [simulate(size, seed=None) for _ in range(4)]
         times = [[timed(run, build, x)[0] for build in builders] for x in fresh]
         by_hand, ours = np.median(times[1:], axis=0).tolist()
-        yield {"n": size, "baseline, s": by_hand, "build_model, s": ours, "ratio": by_hand / ours}
+        yield contest(f"data to draws, n = {size}", "s", by_hand, ours)

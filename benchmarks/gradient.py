@@ -6,7 +6,7 @@ from scipy.special import logit
 
 import gsn_pymc as gsn
 from benchmarks import baseline
-from benchmarks.tools import PRIORS, SHAPES, side_by_side, simulate
+from benchmarks.tools import PRIORS, SHAPES, contest, side_by_side, simulate
 
 
 def compiled(model, point):
@@ -26,11 +26,6 @@ def rows():
             compiled(gsn.build_model(x, PRIORS), np.zeros(3)),
             compiled(own, point),
         )
-        yield {
-            "data": shape,
-            "n": size,
-            "baseline, µs": 1e6 * by_hand,
-            "build_model, µs": 1e6 * built,
-            "ratio": by_hand / built,
-            "GSN in own model, ratio": by_hand / in_own,
-        }
+        yield contest(f"gradient, n = {size:,}, {shape}", "µs", 1e6 * by_hand, 1e6 * built)
+        if (shape, size) == ("skewed", 500):
+            yield contest("the same, `GSN` in your own model", "µs", 1e6 * by_hand, 1e6 * in_own)

@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 
 import gsn_pymc as gsn
 from benchmarks import baseline
-from benchmarks.tools import QUIET, least_ess, simulate
+from benchmarks.tools import QUIET, contest, least_ess, simulate
 from gsn_pymc.stats import geomskewnorm
 
 SIZE = 2000
@@ -70,4 +70,4 @@ def rows():
             mock.patch("gsn_pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
         ):
             theirs = ess_rate(model, nuts_sampler="nutpie", draws=500, tune=250)
-        yield {"builder": name, "ESS/s": ours, "baseline ESS/s": theirs, "ratio": ours / theirs}
+        yield contest(f"{name} model, n = {SIZE:,}", "ESS/s", theirs, ours)

@@ -9,7 +9,7 @@ import pymc as pm
 
 import gsn_pymc as gsn
 from benchmarks import baseline
-from benchmarks.tools import PRIORS, QUIET, least_ess, reference_case, timed
+from benchmarks.tools import PRIORS, QUIET, contest, least_ess, reference_case, timed
 
 ONE_CORE = QUIET | {"chains": 4, "cores": 1, "tune": 1000}
 
@@ -33,36 +33,27 @@ def by_pymc(model, make_step=None, seeds=3):
 def rows():
     for name in ("guinea_pigs_scaled", "skewed"):
         x = reference_case(name)
-        seeds = 3 if len(x) < 100 else 1
+        is_small = len(x) < 100
+
+        def row(task, by_hand, ours, x=x):
+            return contest(f"{task}, n = {len(x)}", "ESS/s", by_hand, ours)
+
+        seeds = 3 if is_small else 1
         nutpie = by_pymc(baseline.marginal_model(x), seeds=seeds)
-        latent = by_pymc(baseline.latent_model(x), seeds=1) if len(x) < 100 else None
-        metropolis = by_pymc(baseline.marginal_model(x), pm.Metropolis, seeds=seeds)
-        contests = [
-            ('fit, "auto"', by_fit(x, "auto"), "nutpie", nutpie),
-            ("bare pm.sample", by_pymc(gsn.build_model(x, PRIORS)), "nutpie", nutpie),
-            (
-                "GSNMetropolis",
-                by_pymc(gsn.build_model(x, PRIORS), gsn.GSNMetropolis),
-                "pm.Metropolis",
-                metropolis,
-            ),
-        ]
-        if latent:
-            contests += [
-                ('fit, "gibbs"', by_fit(x, "gibbs"), "latent, default steps", latent),
-                (
-                    "GSNGibbs",
-                    by_pymc(gsn.build_latent_model(x, PRIORS)),
-                    "latent, default steps",
-                    latent,
-                ),
-            ]
-        for label, ours, against, theirs in contests:
-            yield {
-                "data": name,
-                "ours": label,
-                "ESS/s": ours,
-                "baseline": against,
-                "its ESS/s": theirs,
-                "ratio": ours / theirs,
-            }
+        yield row("`fit` against nutpie", nutpie, by_fit(x, "auto"))
+        yield row("bare `pm.sample` against nutpie", nutpie, by_pymc(gsn.build_model(x, PRIORS)))
+        yield row(
+            "`GSNJump` alone against nutpie",
+            nutpie,
+            by_pymc(gsn.build_model(x, PRIORS), gsn.GSNJump),
+        )
+        yield row(
+            "`GSNMetropolis` against `pm.Metropolis`",
+            by_pymc(baseline.marginal_model(x), pm.Metropolis, seeds=seeds),
+            by_pymc(gsn.build_model(x, PRIORS), gsn.GSNMetropolis),
+        )
+        if is_small:
+            latent = by_pymc(baseline.latent_model(x), seeds=1)
+            yield row('`fit`, "gibbs", against PyMC\'s steps', latent, by_fit(x, "gibbs"))
+            ours = by_pymc(gsn.build_latent_model(x, PRIORS))
+            yield row("`GSNGibbs` against PyMC's steps", latent, ours)

@@ -9,7 +9,16 @@ import pymc as pm
 import gsn_pymc as gsn
 from benchmarks import baseline
 from benchmarks.gradient import compiled
-from benchmarks.tools import PRIORS, SHAPES, least_ess, side_by_side, simulate, timed
+from benchmarks.tools import (
+    PRIORS,
+    SHAPES,
+    alone,
+    contest,
+    least_ess,
+    side_by_side,
+    simulate,
+    timed,
+)
 
 TEN_MILLION = """
 import resource, time, arviz_stats, gsn_pymc as gsn
@@ -29,35 +38,27 @@ def rows():
         compiled(gsn.build_model(x, PRIORS), np.zeros(3)),
         rounds=3,
     )
-    result = (
-        f"{1e6 * ours:.0f} µs, {10 * by_hand / ours:,.0f}× the baseline (its n = 100,000, times 10)"
-    )
-    yield {"task": "logp and gradient, n = 1,000,000", "result": result}
+    yield contest("gradient, n = 1,000,000", "µs", 1e6 * 10 * by_hand, 1e6 * ours)
 
     gsn.fit(x[:1000])
     for shape in SHAPES:
         seconds, idata = timed(gsn.fit, simulate(1_000_000, shape), progressbar=False)
-        yield {
-            "task": f"`fit`, n = 1,000,000, {shape}",
-            "result": f"{seconds:.2f} s, ESS {least_ess(idata):,.0f}",
-        }
+        result = f"{seconds:.2f} s, ESS {least_ess(idata):,.0f}"
+        yield alone(f"`fit`, n = 1,000,000, {shape}", result)
     result = subprocess.run(
         [sys.executable, "-c", TEN_MILLION], capture_output=True, text=True, check=True
     )
-    yield {"task": "`fit`, n = 10,000,000, in a new process", "result": result.stdout.strip()}
+    yield alone("`fit`, n = 10,000,000, in a new process", result.stdout.strip())
 
     def sample(size):
         return lambda: pm.sample(model=gsn.build_model(x[:size]), quiet=True)
 
     small, large = side_by_side(sample(1000), sample(1_000_000), rounds=3)
     result = f"{large:.1f} s, {large / small:.1f}× its time at n = 1,000"
-    yield {"task": "`build_model` and `pm.sample`, n = 1,000,000", "result": result}
+    yield alone("`build_model` and `pm.sample`, n = 1,000,000", result)
 
     seconds, table = timed(
         gsn.fit_many, dict(enumerate(x[:100_000].reshape(1000, 100))), progressbar=False
     )
     result = f"{seconds:.0f} s on two cores, {(table.problem != '').sum() // 3} flagged"
-    yield {"task": "`fit_many`, 1,000 sets of 100", "result": result}
-    for shape in SHAPES:
-        (seconds,) = side_by_side(lambda data=simulate(500, shape): gsn.fit_mle(data), rounds=3)  # noqa: B008
-        yield {"task": f"`fit_mle`, n = 500, {shape}", "result": f"{1e3 * seconds:.0f} ms"}
+    yield alone("`fit_many`, 1,000 sets of 100", result)

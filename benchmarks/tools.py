@@ -52,3 +52,19 @@ def side_by_side(*functions, rounds=7, seconds=0.1):
 def least_ess(idata, names=("mu", "sigma", "p")):
     ess = arviz_stats.ess(idata.posterior.to_dataset()[list(names)])
     return float(min(ess[name].min() for name in names))
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def contest(task, unit, by_hand, ours):
+    """Make a row of the table against the baseline. A rate is better higher, a time lower."""
+    ratio = ours / by_hand if unit.endswith("/s") else by_hand / ours
+    by_hand, ours = (f"{figure(value)} {unit}" for value in (by_hand, ours))
+    return {"task": task, "by hand": by_hand, "gsn_pymc": ours, "ratio": figure(ratio)}
+
+
+def alone(task, result):
+    """Make a row of that table for a task that the baseline cannot do."""
+    return {"task": task, "by hand": "", "gsn_pymc": result, "ratio": ""}

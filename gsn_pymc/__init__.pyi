@@ -7,10 +7,8 @@ from .builders.hierarchical import build_hierarchical_model as build_hierarchica
 from .builders.latent import build_latent_model as build_latent_model
 from .builders.marginal import build_model as build_model
 from .builders.mixture import build_mixture_model as build_mixture_model
-from .fitting.pointwise import membership_probabilities as membership_probabilities
 from .builders.multivariate import build_multivariate_model as build_multivariate_model
 from .builders.regression import build_regression_model as build_regression_model
-from .fitting.prediction import predict as predict
 from .comparison.bayes_factors import BayesFactor as BayesFactor
 from .comparison.bayes_factors import bayes_factor as bayes_factor
 from .comparison.bayes_factors import bayes_factor_bound as bayes_factor_bound
@@ -23,8 +21,8 @@ from .comparison.ridge import ridge_profile as ridge_profile
 from .comparison.rivals import compare_distributions as compare_distributions
 from .distributions.gsn import GSN as GSN
 from .distributions.multivariate import MvGSN as MvGSN
+from .estimation.empirical import empirical_bayes as empirical_bayes
 from .estimation.estimate import Estimate as Estimate
-from .estimation.groups import empirical_bayes as empirical_bayes
 from .estimation.mixture import compare_mixtures as compare_mixtures
 from .estimation.multivariate import fit_multivariate_mle as fit_multivariate_mle
 from .estimation.optimum import fit_map as fit_map
@@ -35,6 +33,8 @@ from .fitting.many import fit_many as fit_many
 from .fitting.pointwise import add_log_likelihood as add_log_likelihood
 from .fitting.pointwise import add_posterior_predictive as add_posterior_predictive
 from .fitting.pointwise import count_probabilities as count_probabilities
+from .fitting.pointwise import membership_probabilities as membership_probabilities
+from .fitting.prediction import predict as predict
 from .fitting.summaries import bayes_estimates as bayes_estimates
 from .fitting.summaries import compare_samplers as compare_samplers
 from .priors import Priors as Priors

@@ -11,7 +11,7 @@ import xarray as xr
 
 import gsn_pymc as gsn
 from gsn_pymc.data.checks import as_count, as_positive
-from gsn_pymc.data.table import read_table
+from gsn_pymc.data.reading import read_table
 from gsn_pymc.fitting.fit import METHODS
 from gsn_pymc.priors import Priors, as_priors
 

@@ -33,9 +33,10 @@ def run_tasks[T](
             update(done)
             if done == 1:  # the first task may have had to compile
                 started = time.perf_counter()
-            elif (time.perf_counter() - started) * (
-                len(tasks) - done
-            ) > _SECONDS_WORTH_WORKERS * max(done - 1, 5):
+                continue
+            # The first few tasks say little about the rest, so their pace counts for less.
+            seconds_a_task = (time.perf_counter() - started) / max(done - 1, 5)
+            if seconds_a_task * (len(tasks) - done) > _SECONDS_WORTH_WORKERS:
                 executor = _local_executor()
         if executor is None:
             return results

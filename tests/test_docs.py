@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import gsn_pymc
+from benchmarks.catalogue import CALLS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,3 +37,10 @@ def test_links_lead_somewhere():
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in gsn_pymc.__all__ if f"`{name}" not in text] == []
+
+
+def test_every_public_function_is_timed():
+    names = [*gsn_pymc.__all__, *gsn_pymc.plots.__all__]
+    results = {"Analysis", "BayesFactor", "ConvergenceWarning", "Estimate", "Evidence"}
+    untimed = {name for name in names if f"`{name}`" not in " ".join(CALLS)}
+    assert untimed == results | {"datasets", "plots", "stats"}

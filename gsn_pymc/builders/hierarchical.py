@@ -72,14 +72,13 @@ def build_hierarchical_model(
         raise ValueError("priors fixes mu, sigma and p, so there is nothing to pool.")
     sample, population, posteriors = fit_groups(sample, positions, priors.fixed())
     typical = to_thetas(posteriors[0].target, population.centre[None])
-    anchors = rough_anchors(priors, typical, len(sample))[..., 0]
+    anchors = [anchor[:, 0] for anchor in rough_anchors(priors, typical, len(sample))]
     evidence = _likelihoods(population, posteriors)
 
     parameters: list[Any] = []
     pooled: list[Any] = []
-    with pm.Model(
-        coords={GROUP: list(labels), OBSERVATION: range(len(sample))}, model=None
-    ) as model:
+    coords = {GROUP: list(labels), OBSERVATION: range(len(sample))}
+    with pm.Model(coords=coords, model=None) as model:
         index = recorded_constant("group_index", positions, OBSERVATION, int)
         for name, marginal, anchor in zip(PARAMETERS, priors.marginals(), anchors, strict=True):
             if marginal.family == Family.FIXED:
@@ -116,10 +115,9 @@ def _families(
 ) -> list[ModeFamily]:
     """Return the modes of each group that has several, in the ``Pooled`` coordinates."""
     units = (evidence[1] ** -2 + population.spread**-2) ** -0.5
-    return [
-        ModeFamily.of(
-            g + len(posteriors) * np.arange(units.shape[1]), modes, modes[0].point, units[g]
-        )
-        for g, modes in enumerate(worth_a_hop(posterior.modes) for posterior in posteriors)
-        if len(modes) > 1
-    ]
+    families = []
+    for group, posterior in enumerate(posteriors):
+        if len(modes := worth_a_hop(posterior.modes)) > 1:
+            indices = group + len(posteriors) * np.arange(units.shape[1])
+            families.append(ModeFamily.of(indices, modes, modes[0].point, units[group]))
+    return families

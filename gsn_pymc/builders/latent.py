@@ -42,7 +42,7 @@ def build_latent_model(
         raise ValueError("priors fixes mu, sigma and p. Use geomskewnorm.count_rvs for N alone.")
     start = np.rint(count_moments(sample.values, sample.values, *posterior.dominant_theta)[0])
     with pm.Model(model=None) as model:
-        mu, sigma, p = add_parameters(posterior)
+        mu, sigma, p = add_parameters(posterior.priors, posterior.anchors)
         _, count = draw_count(normalize_rng_param(None), (len(sample),), p)
         x = add_observations("x", sample, mu, sigma, p, count=count)
         width = arguments_of(x).width()

@@ -48,6 +48,7 @@ def build_model(
 def model_of(posterior: Posterior) -> pm.Model:
     """Express a posterior as a PyMC model."""
     with pm.Model(model=None) as model:
-        add_observations("x", posterior.sample, *add_parameters(posterior))
+        mu, sigma, p = add_parameters(posterior.priors, posterior.anchors)
+        add_observations("x", posterior.sample, mu, sigma, p)
     remember(model, posterior)
     return model

@@ -13,7 +13,7 @@ from gsn_pymc.data.checks import as_positive
 from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
-from gsn_pymc.estimation.coordinates import rough_anchors
+from gsn_pymc.estimation.coordinates import rough_anchors, rough_units
 from gsn_pymc.estimation.mixture import COMPONENT, MixtureFit, mixture_sample, search_mixtures
 from gsn_pymc.priors import PARAMETERS, PriorsLike, as_priors
 
@@ -52,7 +52,8 @@ def build_mixture_model(
     priors = as_priors(priors).with_defaults(sample.values)
     fits = search_mixtures(sample, priors, components)[-1]
     sample = sample.settled(0.7 * fits[0].thetas[:, 1].min())
-    anchors = [rough_anchors(priors, fit.thetas, len(sample) / components) for fit in fits]
+    units = rough_units(fits[0].thetas, fits[0].weights * len(sample))
+    anchors = [rough_anchors(priors, fit.thetas, len(sample) / components, units) for fit in fits]
 
     with pm.Model(coords={COMPONENT: range(components)}, model=None) as model:
         mu, sigma, p = map(
@@ -73,8 +74,8 @@ def build_mixture_model(
         for name, variable in zip(("weights", *PARAMETERS), (weights, mu, sigma, p), strict=True):
             pm.Deterministic(name, variable[order], dims=COMPONENT)
     starts = [
-        dict(zip(_UNSORTED, anchor[:, 0], strict=True), sticks=_sticks(fit))
-        for fit, anchor in zip(fits, anchors, strict=True)
+        dict(zip(_UNSORTED, (anchor[0] for anchor in of_fit), strict=True), sticks=_sticks(fit))
+        for fit, of_fit in zip(fits, anchors, strict=True)
     ]
     settle(model, starts, len(sample))
     return model

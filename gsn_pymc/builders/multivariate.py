@@ -13,10 +13,10 @@ from gsn_pymc.data.checks import as_positive
 from gsn_pymc.data.sample import OBSERVATION, as_sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.distributions.multivariate import MvGSN
-from gsn_pymc.estimation.coordinates import rough_anchors
+from gsn_pymc.estimation.coordinates import rough_anchors, rough_units
 from gsn_pymc.estimation.multivariate import MultivariateEstimate, as_vectors, search_multivariate
 from gsn_pymc.priors import Family, Marginal, Priors, PriorsLike, as_priors
-from gsn_pymc.steps.hops import attach_landscape, landscape_of
+from gsn_pymc.steps.hops import attach_landscape
 
 COLUMN, OTHER_COLUMN = "column", "other_column"
 
@@ -47,26 +47,20 @@ def build_multivariate_model(
     samples = list(map(as_sample, x.T, units))
     by_column = [as_priors(priors).with_defaults(column) for column in x.T]
     fits = search_multivariate(x)
-    starts = [_anchors(by_column[0], fit, len(x)) for fit in fits]
-    model = _model(x, names, by_column, eta, starts[0], np.zeros(len(names)))
-    settle(
-        model, [{name: anchor[0] for name, anchor in start.items()} for start in starts], len(x), 4
-    )
+    mu_units = rough_units(_thetas(fits[0], len(x)), len(x))
+    anchors = [_anchors(by_column[0], fit, len(x), mu_units) for fit in fits]
+    model = _model(x, names, by_column, eta, anchors[0], np.zeros(len(names)))
+    starts = [{name: anchor[0] for name, anchor in of_fit.items()} for of_fit in anchors]
+    landscape = settle(model, starts, len(x), climbs=4)
 
     # What matters is the rounding beside a column's sd given all the others.
     sds = np.diag(np.linalg.inv(fits[0].cov)) ** -0.5
-    widths = np.array(
-        [s.resolution * (0.8 * sd < s.rounded_below) for s, sd in zip(samples, sds, strict=True)]
-    )
-    if not widths.any():
-        return model
-    settled = {v.name: model[f"{v.name}_anchor"].get_value() for v in model.free_RVs}
-    landscape, model = (
-        landscape_of(model),
-        _model(x, names, by_column, eta, starts[0] | settled, widths),
-    )
-    assert landscape is not None
-    attach_landscape(model, landscape)
+    is_coarse = 0.8 * sds < [sample.rounded_below for sample in samples]
+    if is_coarse.any():
+        widths = is_coarse * [sample.resolution for sample in samples]
+        settled = {v.name: model[f"{v.name}_anchor"].get_value() for v in model.free_RVs}
+        model = _model(x, names, by_column, eta, anchors[0] | settled, widths)
+        attach_landscape(model, landscape)
     return model
 
 
@@ -121,10 +115,17 @@ def _correlation_root(size: int, eta: float, anchor: np.ndarray) -> Any:
     return (partial + np.eye(size)) * pt.exp((log_left.cumsum(axis=1) - log_left) / 2)
 
 
-def _anchors(priors: Priors, fit: MultivariateEstimate, size: int) -> dict[str, np.ndarray]:
+def _thetas(fit: MultivariateEstimate, size: int) -> np.ndarray:
+    """Return each column's (mu, sigma, p), with p off its boundary."""
+    p = np.full(len(fit.mu), min(fit.p, 1 - 0.5 / size))
+    return np.column_stack([fit.mu, np.sqrt(np.diag(fit.cov)), p])
+
+
+def _anchors(
+    priors: Priors, fit: MultivariateEstimate, size: int, mu_units: np.ndarray
+) -> dict[str, np.ndarray]:
+    mu, sigma, p = rough_anchors(priors, _thetas(fit, size), size, mu_units)
     sds = np.sqrt(np.diag(fit.cov))
-    thetas = np.column_stack([fit.mu, sds, np.full(len(sds), min(fit.p, 1 - 0.5 / size))])
-    mu, sigma, p = rough_anchors(priors, thetas, size)
     root = np.linalg.cholesky(fit.cov / np.outer(sds, sds))
     left = np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1]
     below = np.tril_indices(len(sds), -1)
@@ -133,5 +134,5 @@ def _anchors(priors: Priors, fit: MultivariateEstimate, size: int) -> dict[str, 
         "mu": mu,
         "sigma": sigma,
         "p": p[:, 0],
-        "vine": np.stack([vine, 0 * vine + 2 / np.sqrt(size)]),
+        "vine": np.stack([vine, np.full_like(vine, 2 / np.sqrt(size))]),
     }

@@ -13,8 +13,7 @@ from gsn_pymc.distributions.anchored import Centred, Stretched, anchored
 from gsn_pymc.distributions.gsn import GSN
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
 from gsn_pymc.ops.summing import fixed_data
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.priors import HYPERPARAMETERS, PARAMETERS, Family, Marginal
+from gsn_pymc.priors import HYPERPARAMETERS, PARAMETERS, Family, Marginal, Priors
 
 _FAMILIES = {
     Family.NORMAL: pm.Normal,
@@ -54,9 +53,9 @@ def add_parameter(
     return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims)
 
 
-def add_parameters(posterior: Posterior) -> list[TensorVariable]:
-    """Add mu, sigma and p, to start at the posterior's dominant mode."""
-    return list(map(add_parameter, PARAMETERS, posterior.priors.marginals(), posterior.anchors))
+def add_parameters(priors: Priors, anchors: list[np.ndarray]) -> list[TensorVariable]:
+    """Add a scalar mu, sigma and p."""
+    return list(map(add_parameter, PARAMETERS, priors.marginals(), anchors))
 
 
 def add_observations(

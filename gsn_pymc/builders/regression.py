@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+from scipy import stats
 
-from gsn_pymc.builders.parts import add_observations, add_parameter, recorded_constant
+from gsn_pymc.builders.parts import add_observations, add_parameters, recorded_constant
 from gsn_pymc.builders.settling import settle
 from gsn_pymc.data.censoring import from_kinds
 from gsn_pymc.data.checks import as_positive, column_or_values
@@ -16,10 +17,9 @@ from gsn_pymc.data.sample import OBSERVATION, Truncation, as_sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
-from gsn_pymc.posterior.stretch import slope, stretch
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
 
-COEFFICIENT = "coefficient"
+COEFFICIENT, BASIS = "coefficient", "basis"
 
 
 def build_regression_model(
@@ -66,10 +66,10 @@ def build_regression_model(
             "to the rows of X. Pass y, and censoring= with a label for each row."
         )
     coefficient_scale = as_positive(coefficient_scale, "coefficient_scale")
-    is_formula = isinstance(formula, str)
-    y, x, design = (
-        from_formula(formula, data) if is_formula else from_arrays(formula, data, intercept)
-    )
+    if isinstance(formula, str):
+        y, x, design = from_formula(formula, data)
+    else:
+        y, x, design = from_arrays(formula, data, intercept)
     censoring, upper = (column_or_values(data, given) for given in (censoring, upper))
     response = y if censoring is None else from_kinds(y, censoring, upper)
     sample = as_sample(response, resolution, truncation, name="y")
@@ -83,33 +83,27 @@ def build_regression_model(
     priors = _error_priors(as_priors(priors), symmetric, y, residuals)
     fitted, thetas = promising(sample, priors, candidates)
     sample = sample.settled(0.6 * thetas[0, 1])
-    on_mu, *others = rough_anchors(priors, thetas, len(y))
-    anchors = [_stretched(on_mu, priors, 0.1 * residuals.std()), *others]
+    anchors = rough_anchors(priors, thetas, len(y), _unit(residuals, thetas[0, 0]))
     coefficients = fitted @ basis / len(y) + thetas[:, :1] * constant
-    coords = {COEFFICIENT: design.columns, "basis": range(len(root)), OBSERVATION: range(len(y))}
+    widths = np.full(len(root), thetas[0, 1] / np.sqrt(len(y) * thetas[0, 2]))
+    spread = y.std() if has_intercept else np.sqrt(np.mean(y**2))
+
+    coords = {COEFFICIENT: design.columns, BASIS: range(len(root)), OBSERVATION: range(len(y))}
     with pm.Model(coords=coords, model=None) as model:
-        mu, sigma, p = map(
-            add_parameter, PARAMETERS, priors.marginals(), (a[:, 0] for a in anchors)
-        )
-        spread = y.std() if has_intercept else np.sqrt(np.mean(y**2))
+        mu, sigma, p = add_parameters(priors, [anchor[:, 0] for anchor in anchors])
         prior = pm.Normal.dist(
-            recorded_constant("theta_prior_mean", y.mean() * constant, "basis"),
+            recorded_constant("theta_prior_mean", y.mean() * constant, BASIS),
             recorded_constant("theta_prior_sd", coefficient_scale * spread),
         )
-        width = np.full(len(root), thetas[0, 1] / np.sqrt(len(y) * thetas[0, 2]))
-        theta = anchored(
-            "theta", prior, np.stack([coefficients[0], width]), Centred(), dims="basis"
-        )
+        theta = anchored("theta", prior, np.stack([coefficients[0], widths]), Centred(), dims=BASIS)
         unmix, shift = map(pytensor.shared, (np.linalg.inv(root), constant))
-        beta = pm.Deterministic(
-            "beta", (unmix * (theta - mu * shift)).sum(axis=1), dims=COEFFICIENT
-        )
+        unmixed = (unmix * (theta - mu * shift)).sum(axis=1)
+        beta = pm.Deterministic("beta", unmixed, dims=COEFFICIENT)
         covariates = pm.Data("X", x, dims=(OBSERVATION, COEFFICIENT))
-        add_observations(
-            "y", sample, mu, sigma, p, location=covariates @ beta
-        ).tag.gsn_design = design
+        observed = add_observations("y", sample, mu, sigma, p, location=covariates @ beta)
+    observed.tag.gsn_design = design
     starts = [
-        dict(zip(PARAMETERS, (a[0, i] for a in anchors), strict=True), theta=row)
+        dict(zip(PARAMETERS, (anchor[0, i] for anchor in anchors), strict=True), theta=row)
         for i, row in enumerate(coefficients)
     ]
     settle(model, starts, len(y), climbs=len(starts))
@@ -124,10 +118,8 @@ def _error_priors(priors: Priors, symmetric: bool, y: np.ndarray, residuals: np.
     return (replace(priors, mu=0) if symmetric else priors).with_defaults(residuals)
 
 
-def _stretched(anchors: np.ndarray, priors: Priors, unit: float) -> np.ndarray:
-    """Restate mu's anchors for the ``Stretched`` transform, unless its prior has a bound."""
-    on_mu, (centres, scales) = priors.marginals()[0], anchors
-    if np.isfinite([on_mu.low, on_mu.high]).any():
-        return anchors
-    units = np.full_like(centres, unit)
-    return np.stack([stretch(centres, unit), scales / slope(centres, unit), units])
+def _unit(residuals: np.ndarray, mu: float) -> float:
+    """Return mu's stretching unit: well under mu if the skew leaves no doubt of its sign."""
+    wide = 0.1 * residuals.std()
+    is_skewed = np.sign(mu) * stats.skew(residuals) > 8 * np.sqrt(6 / len(residuals))
+    return min(wide, 0.02 * abs(mu)) if is_skewed else wide

@@ -18,7 +18,7 @@ def worth_a_hop(modes: list[Mode]) -> list[Mode]:
     return modes_above(modes, 0.003)
 
 
-def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6) -> None:
+def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6) -> Landscape:
     """Climb from the best starts, anchor the model at the mode with most mass, and tag the rest.
 
     The anchors' provisional scales must be about the posterior's width.
@@ -31,9 +31,8 @@ def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6)
     def objective(points: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(map(np.array, zip(*(function(point.copy()) for point in points), strict=True)))
 
-    points = (
-        np.array([np.hstack([np.ravel(s[name]) for name in names]) for s in starts]) - centre
-    ) / scale
+    flat = np.array([np.hstack([np.ravel(start[name]) for name in names]) for start in starts])
+    points = (flat - centre) / scale
     with np.errstate(all="ignore"):
         best = np.argsort(-np.nan_to_num(objective(points)[0], nan=-np.inf))[:climbs]
         modes = climb(objective, np.ones_like, points[best], size, 1e-2)
@@ -50,4 +49,6 @@ def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6)
     shared = worth_a_hop(modes)
     families = [ModeFamily.of(np.arange(first), shared, origin, units)] if len(shared) > 1 else []
     metric = modes[0].covariance / np.outer(units, units)
-    attach_landscape(model, Landscape([v.name for v in model.value_vars], families, metric))
+    landscape = Landscape([variable.name for variable in model.value_vars], families, metric)
+    attach_landscape(model, landscape)
+    return landscape

@@ -9,8 +9,8 @@ import xarray as xr
 
 import gsn_pymc as gsn
 from gsn_pymc.cli.output import check_destination, save
+from gsn_pymc.data.reading import read_table
 from gsn_pymc.data.sample import Sample, as_sample
-from gsn_pymc.data.table import read_table
 from gsn_pymc.fitting.convergence import diagnostic_problems
 from gsn_pymc.fitting.summaries import parameter_summary
 
@@ -57,9 +57,8 @@ def _report(options: Namespace, idata: xr.DataTree, title: str, label: str) -> N
         varying = summary[summary["sd"] > 0]
         for problem in diagnostic_problems(varying.index, varying["ess_bulk"], varying["r_hat"]):
             warnings.warn(f"{problem} Raise draws.", gsn.ConvergenceWarning, stacklevel=1)
-    if "diverging" in idata["sample_stats"] and (
-        count := int(idata["sample_stats"]["diverging"].sum())
-    ):
+    stats = idata["sample_stats"]
+    if "diverging" in stats and (count := int(stats["diverging"].sum())):
         warnings.warn(f"{count} draws ended in a divergence.", stacklevel=1)
     if options.out:
         save(options.out, options.overwrite, idata, summary, label)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from gsn_pymc.estimation.optimum import fit_map, fit_mle
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
-from gsn_pymc.posterior.target import to_points, to_thetas
+from gsn_pymc.posterior.target import to_points
 from gsn_pymc.priors import Priors, PriorsLike
 from gsn_pymc.series.elementwise import log_likelihood
 
@@ -29,7 +30,7 @@ def goodness_of_fit(
     resamples: int = 399,
     random_seed: Seed = None,
     resolution: float | None = None,
-    executor: Any = None,
+    executor: Executor | None = None,
     progressbar: bool = True,
 ) -> pd.DataFrame:
     """Test the fitted GSN by Kolmogorov-Smirnov and Anderson-Darling, with a parametric bootstrap.
@@ -71,7 +72,7 @@ def _replicate(
     else:
         with np.errstate(all="ignore"):
             (best,) = refine(target, to_points(target, theta[None]), size, 1e-3)
-    return _statistics(posterior.sample, to_thetas(target, best.point[None])[0])
+    return _statistics(posterior.sample, posterior.thetas_at([best])[0])
 
 
 def _statistics(sample: Sample, theta: np.ndarray) -> np.ndarray:

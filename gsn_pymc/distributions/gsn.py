@@ -6,12 +6,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
-from pytensor.tensor.random.utils import normalize_size_param
+from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import Sample
+from gsn_pymc.distributions.inputs import rng_and_size
 from gsn_pymc.ops.series import LogLikelihood, Quantile
 from gsn_pymc.ops.summing import WithTotal, grouped, sample_behind
 from gsn_pymc.ops.total import total_log_likelihood
@@ -68,9 +67,7 @@ class GSNRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, mu: Any, sigma: Any, p: Any, *, size: Any = None, rng: Any = None) -> Any:
         parameters = [pt.as_tensor(parameter) for parameter in (mu, sigma, p)]
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
-        if rv_size_is_none(size):
-            size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
+        rng, size = rng_and_size(cls, rng, size, parameters)
         # Fresh inputs, since a user may pass one variable for two parameters.
         inner = [parameter.type() for parameter in parameters]
         mu, sigma, p = (parameter.astype("float64") for parameter in inner)

@@ -5,12 +5,11 @@ from typing import Any
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
-from pytensor.tensor.random.utils import normalize_size_param
+from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.distributions.gsn import draw_count
+from gsn_pymc.distributions.inputs import rng_and_size
 from gsn_pymc.ops.series import VectorLogDensity
 from gsn_pymc.series.vectors import MAX_DIMENSIONS
 
@@ -25,9 +24,7 @@ class MvGSNRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, *arguments: Any, size: Any = None, rng: Any = None) -> Any:
         parameters = [pt.as_tensor(argument) for argument in arguments]
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
-        if rv_size_is_none(size):
-            size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
+        rng, size = rng_and_size(cls, rng, size, parameters)
         inner = [parameter.type() for parameter in parameters]
         mu, chol, p, location = (parameter.astype("float64") for parameter in inner)
         next_rng, count = draw_count(rng, size, p)

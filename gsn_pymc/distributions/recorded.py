@@ -4,16 +4,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
 from pytensor.graph.basic import Constant
-from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import RECORDING, Sample
 from gsn_pymc.distributions.gsn import draw_count, draw_sum, log_likelihood, with_total
+from gsn_pymc.distributions.inputs import rng_and_size
 from gsn_pymc.ops.runtime import at_runtime
 from gsn_pymc.ops.series import Quantile
 from gsn_pymc.ops.summing import sample_behind
@@ -104,9 +103,7 @@ class RecordedGSNRV(SymbolicRandomVariable):
         given = Arguments(
             *(pt.as_tensor(v, dtype="float64") if isinstance(v, float) else v for v in arguments)
         )
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
-        if rv_size_is_none(size):
-            size = implicit_size_from_params(*given, ndims_params=cls.ndims_params)
+        rng, size = rng_and_size(cls, rng, size, given)
         at = Arguments(*(argument.type() for argument in given))
         if given.uses("truncated_below", "truncated_above"):
             next_rng, draws = _draw_truncated(rng, size, at)
@@ -134,7 +131,20 @@ class RecordedGSN(Continuous):
 
     def logp(value: Any, *arguments: Any) -> TensorVariable:
         given = Arguments(*arguments)
-        return with_total(recorded_logp(value, given), _recorded_sample(value, given), *given[:3])
+        sample = _recorded_sample(value, given)
+        if sample is not None and _repeats_itself(sample, given):
+            distinct, positions = sample.without_ties
+            logs = recorded_logp(pytensor.shared(distinct.values), given)
+            pointwise = logs[pytensor.shared(positions)]
+        else:
+            pointwise = recorded_logp(value, given)
+        return with_total(pointwise, sample, *given[:3])
+
+
+def _repeats_itself(sample: Sample, given: Arguments) -> bool:
+    """Say whether most observations have the same likelihood as an earlier one."""
+    is_shared = all(all(argument.type.broadcastable) for argument in given)
+    return is_shared and 2 * len(sample.distinct[0]) < len(sample)
 
 
 def _recorded_sample(value: Any, given: Arguments) -> Sample | None:

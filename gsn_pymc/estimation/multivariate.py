@@ -129,7 +129,9 @@ def _expectations(x: np.ndarray, mu: np.ndarray, chol: np.ndarray, p: float) -> 
     off_axis = np.square(white - np.outer(along, drift / length)).sum(axis=1)
     logs, _, d_off_axis, _, _, d_p = vector_log_density(along, off_axis, length, len(mu), p)
     total = logs.sum() - len(x) * np.log(np.diag(chol)).sum()
-    return _Expectations(total, d_p.clip(-1e100).sum(), 1 + (1 - p) * (1 / p - d_p), -2 * d_off_axis)
+    return _Expectations(
+        total, d_p.clip(-1e100).sum(), 1 + (1 - p) * (1 / p - d_p), -2 * d_off_axis
+    )
 
 
 def _scatter(x: np.ndarray, mu: np.ndarray, counts: np.ndarray, inverses: np.ndarray) -> np.ndarray:

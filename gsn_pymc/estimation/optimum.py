@@ -16,7 +16,7 @@ from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
-from gsn_pymc.posterior.target import constrain, to_points, to_thetas
+from gsn_pymc.posterior.target import constrain, to_points
 from gsn_pymc.priors import PARAMETERS, Family, Priors, PriorsLike, as_fixed, as_priors
 
 _ACCELERATED_STEPS = 12
@@ -83,7 +83,8 @@ def _optimise(
         path, converged = em_path(target, first, size, accelerate, em_steps, tolerance)
         starts = np.array([path[-1].point, *(mode.point for mode in rivals)])
         best, *others = refine(target, starts, size, 1e-11)
-    if accelerate and (steps == 0 or steps > em_steps) and not converged:
+    is_newtons_turn = accelerate and (steps == 0 or steps > em_steps)
+    if is_newtons_turn and not converged:
         path, converged = [*path, iterate_at(target, best.point)], True
     if not converged and tolerance > 0:
         message = (
@@ -97,10 +98,18 @@ def _optimise(
         errors = boundary[1]
     mu, sigma, p = map(float, path[-1].theta)
     lesser = [iterate_at(target, mode.point) for mode in others]
-    counts = size, len(target.free)
-    log_likelihood = float(path[-1].log_likelihood)
     return Estimate(
-        mu, sigma, p, errors, log_likelihood, *counts, converged, priors, _rows(path), _rows(lesser)
+        mu=mu,
+        sigma=sigma,
+        p=p,
+        standard_errors=errors,
+        log_likelihood=float(path[-1].log_likelihood),
+        n_observations=size,
+        n_parameters=len(target.free),
+        converged=converged,
+        priors=priors,
+        _path=_rows(path),
+        _other_optima=_rows(lesser),
     )
 
 
@@ -120,10 +129,10 @@ def _without_spikes(posterior: Posterior, modes: list[Mode]) -> list[Mode]:
     target, unit, size = posterior.target, posterior.sample.resolution, len(posterior.sample)
 
     def is_spike(mode: Mode) -> bool:
-        mu, sigma, _ = to_thetas(target, mode.point[None])[0]
+        mu, sigma, _ = posterior.thetas_at([mode])[0]
         return unit / 8 < abs(mu) < 2.5 * unit and sigma < abs(mu) / 4
 
-    thetas = to_thetas(target, np.array([mode.point for mode in modes]))
+    thetas = posterior.thetas_at(modes)
     if (np.abs(thetas[:, 0]) > 4 * unit).all():
         return modes
     # The smooth rival may be the exponential law, which GSN approaches along the ridge.

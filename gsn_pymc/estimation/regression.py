@@ -6,7 +6,8 @@ so the guesses build on those too, and scan mu from there.
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,18 @@ from gsn_pymc.priors import Priors, robust_spread
 from gsn_pymc.series.elementwise import quantiles
 
 _LEVELS = (0.05, 0.2)
-_CLIMBS = 7
-_MU_SHARES = np.geomspace(0.03, 6, 56)
+_CLIMBS = 6
+_MU_SHARES = np.geomspace(0.003, 6, 80)
 
 
-def quantile_regression(x: np.ndarray, y: np.ndarray, level: float) -> np.ndarray:
+class _Guess(NamedTuple):
+    height: float
+    theta: np.ndarray
+    fitted: np.ndarray
+    shift: float
+
+
+def _quantile_regression(x: np.ndarray, y: np.ndarray, level: float) -> np.ndarray:
     """Approximate a regression quantile's fitted values by reweighted least squares."""
     fitted, spread = x @ np.linalg.lstsq(x, y)[0], robust_spread(y)
     for softness in np.geomspace(0.1, 1e-4, 40):
@@ -46,7 +54,7 @@ def guesses(
     yield fitted, np.column_stack([0 * p, p * mean, sd * np.sqrt(p), p])
 
     for sign, level in itertools.product((1, -1), _LEVELS):
-        line = sign * quantile_regression(x, sign * y, level)
+        line = sign * _quantile_regression(x, sign * y, level)
         fitted = without_constant(line)
         # In the direction of the skew, the first tooth is near the line and the mean beyond it.
         edge, beyond = sign * (line - fitted).mean(), max(sign * (y - line).mean(), 0.1 * sd)
@@ -64,23 +72,21 @@ def promising(
     """Return the fitted values and (mu, sigma, p) of the best guesses, no two alike in mu."""
     target, rows = prior_target(priors), slice(None, None, 1 + len(sample) // 1500)
     some = sample.select(rows)
-    scored: list[Any] = []
+    scored = []
     for fitted, table in candidates:
         points = to_points(target, table[:, 1:].copy())
-        thetas = to_thetas(target, points)
+        thetas, shifts = to_thetas(target, points), table[:, 0]
         mu, sigma, p = thetas.T[..., None]
-        logs = some.scores(mu, sigma, p, fitted[rows] + table[:, :1])[0]
+        logs = some.scores(mu, sigma, p, fitted[rows] + shifts[:, None])[0]
         heights = len(sample) * logs.mean(axis=1) + log_densities(target, points)
-        scored += zip(
-            np.nan_to_num(heights, nan=-np.inf), table[:, 0], thetas, itertools.repeat(fitted)
-        )
-    # The symmetric guesses come first; the best of them is always kept.
-    chosen = [max(scored[:3], key=lambda guess: guess[0])]
-    for guess in sorted(scored, key=lambda guess: -guess[0]):
-        mu = guess[2][0]
-        if len(chosen) < _CLIMBS and all(
-            abs(mu - other[2][0]) >= 0.15 * abs(mu) for other in chosen[1:]
-        ):
+        heights = np.nan_to_num(heights, nan=-np.inf)
+        scored += list(map(_Guess, heights, thetas, itertools.repeat(fitted), shifts))
+    chosen: list[_Guess] = []
+    by_height = attrgetter("height")
+    for guess in sorted(scored, key=by_height, reverse=True):
+        mu = guess.theta[0]
+        if len(chosen) < _CLIMBS and all(abs(mu - c.theta[0]) >= 0.15 * abs(mu) for c in chosen):
             chosen.append(guess)
-    chosen.sort(key=lambda guess: -guess[0])
-    return np.array([g[3] + g[1] for g in chosen]), np.array([g[2] for g in chosen])
+    # The symmetric guesses come first; the best of them is always kept.
+    chosen = sorted([max(scored[:3], key=by_height), *chosen], key=by_height, reverse=True)
+    return np.array([g.fitted + g.shift for g in chosen]), np.array([g.theta for g in chosen])

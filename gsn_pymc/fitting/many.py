@@ -68,15 +68,11 @@ def fit_many(
         (values, priors, seed, options) for values, seed in zip(data.values(), seeds, strict=True)
     ]
     results = run_tasks(_fit_group, tasks, executor, "Fitting", progressbar)
-    rows = [
-        (
-            label,
-            name,
-            *([np.nan] * 7 + [str(result)] if isinstance(result, Exception) else result[i]),
-        )
-        for label, result in zip(data, results, strict=True)
-        for i, name in enumerate(PARAMETERS)
-    ]
+    rows = []
+    for label, result in zip(data, results, strict=True):
+        if isinstance(result, Exception):
+            result = [(*[np.nan] * (len(_COLUMNS) - 1), str(result))] * len(PARAMETERS)
+        rows += [(label, name, *row) for name, row in zip(PARAMETERS, result, strict=True)]
     table = pd.DataFrame(rows, columns=["group", "parameter", *_COLUMNS]).astype({"n": "Int64"})
     if troubled := (table["problem"] != "").sum() // 3:
         message = f"{troubled} of {len(data)} groups failed or did not converge: see 'problem'."

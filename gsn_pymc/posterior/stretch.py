@@ -33,16 +33,26 @@ def slope(mu: Any, unit: float) -> Any:
     return np.hypot(mu, unit) if unit else 1.0
 
 
+def can_stretch(target: Target) -> bool:
+    """Say whether there is a ridge, and mu's coordinate is mu itself."""
+    on_mu = target.priors[0]
+    return {0, 2} <= set(target.free) and on_mu.high == -on_mu.low == math.inf
+
+
 def stretch_unit(target: Target, modes: list[Mode]) -> float:
     """Choose a unit well under mu if its sign is certain, and a wide one if it is not."""
-    on_mu = target.priors[0]
-    if not ({0, 2} <= set(target.free) and on_mu.high == -on_mu.low == math.inf):
+    if not can_stretch(target):
         return 0.0
     mu, sd = np.array([(mode.point[0], mode.conditional_sds[0]) for mode in modes]).T
     if np.ptp(np.sign(mu)):
         return float(3 * np.maximum(sd, np.abs(mu)).min())
+    return float(unit_for(mu, sd).min())
+
+
+def unit_for(mu: Any, sd: Any) -> Any:
+    """Return the unit for a mu that has this sd given sigma and p."""
     # The lower bound keeps zero within reach, should the user add to the model.
-    return float(np.maximum(3 * sd / (1 + (mu / sd / 3) ** 4), 0.02 * np.abs(mu)).min())
+    return np.maximum(3 * sd / (1 + (mu / sd / 3) ** 4), 0.02 * np.abs(mu))
 
 
 def stretched(mode: Mode, unit: float) -> Mode:

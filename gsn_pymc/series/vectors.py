@@ -56,11 +56,14 @@ def _integrated(
     step = min(0.2, 0.5 / math.sqrt(bend + power))
     total = above = below = 1.0
     for direction in (-step, step):
+        # e^t and e^t - 1 follow by recurrence, each to full precision.
+        growth, ratio, excess = math.expm1(direction), 1.0, 0.0
         for j in range(1, 4000):
-            t = direction * j
-            exponent = t / 2 - 2 * bend * math.sinh(t / 2) ** 2 - power * (math.expm1(-t) + t)
-            total += math.exp(exponent)
-            above, below = above + math.exp(exponent + t), below + math.exp(exponent - t)
+            ratio, excess = ratio + growth * ratio, excess + growth * ratio
+            t, inverse = direction * j, 1 / ratio
+            exponent = t / 2 - bend * excess * excess * inverse / 2 - power * (t - excess * inverse)
+            height = math.exp(exponent)
+            total, above, below = total + height, above + height * ratio, below + height * inverse
             if not exponent + abs(t) > -DEPTH - 4:
                 break
     square = (fma(-peak, law.m, along) ** 2 + off_axis) / peak

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
-from tests.answers import QUIET, assert_recovers, brute, brute_vector, simulate
+from tests.answers import QUIET, assert_recovers, brute, brute_interval, brute_vector, simulate
 
 ERRORS = {"smooth": (2.0, 1.0, 0.5), "comb": (5.0, 0.4, 0.4)}
 
@@ -103,3 +103,17 @@ def test_recovers_the_truth_and_serves_the_workflow(make, shape, seed):
     )
     assert prior.prior_predictive[name].shape[2:] == observed.shape
     assert not np.isnan(prior.prior_predictive[name]).any()
+
+
+def test_a_mixture_of_rounded_values_has_the_interval_likelihood(rng):
+    x = np.rint(np.r_[simulate(rng, -4, 1, 0.6, 100), simulate(rng, 3, 1, 0.5, 100)])
+    model = gsn.build_mixture_model(x, resolution=1)
+    names = ["weights", "mu", "sigma", "p"]
+    graphs = [
+        *model.logp(model["x"], sum=False),
+        *model.replace_rvs_by_values([model[n] for n in names]),
+    ]
+    function = model.compile_fn(graphs, inputs=model.value_vars, mode="FAST_COMPILE")
+    logs, weights, *theta = function(model.initial_point())
+    parts = brute_interval(x[:, None] - 0.5, x[:, None] + 0.5, *theta, terms=200)
+    assert_allclose(logs, np.log(np.exp(parts) @ weights))

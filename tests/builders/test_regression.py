@@ -102,3 +102,12 @@ def test_rounding_censoring_and_truncation_enter_the_likelihood(rng):
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         gsn.build_regression_model(*arguments, **options)
+
+
+def test_a_ridge_that_runs_towards_zero_does_not_trap_a_chain():
+    rng = np.random.default_rng(300)
+    x = rng.normal(size=(300, 2))
+    model = gsn.build_regression_model(x, x @ [21, -14] + simulate(rng, 13, 7, 0.45, 300))
+    idata = pm.sample(model=model, **QUIET)
+    assert idata.sample_stats.diverging.mean() < 0.01
+    assert_recovers(idata.posterior, {"beta": np.array([0, 21, -14]), "mu": 13, "p": 0.45})

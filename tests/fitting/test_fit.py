@@ -10,11 +10,15 @@ import pymc as pm
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 
 import gsn_pymc as gsn
+from gsn_pymc.posterior.posterior import make_posterior
+from gsn_pymc.posterior.target import log_densities
 from tests.answers import (
     CASES,
     PARAMETERS,
+    Z,
     assert_matches_case,
     assert_mean,
     assert_recovers,
@@ -170,3 +174,18 @@ def test_samplers_side_by_side():
     table = gsn.compare_samplers(*case("comb"), methods=["auto", "mh", "gibbs"], random_seed=1)
     assert_allclose(table.xs("mu", level="parameter")["mean"], 5.0169, atol=0.003)
     assert_allclose(table.ess_per_second * table.seconds, table.ess_bulk)
+
+
+def test_the_whole_of_a_long_curved_ridge_is_covered(rng):
+    """Nearly exponential data leave p open over two orders of magnitude, with mu = p * mean."""
+    x = simulate(np.random.default_rng(100), 0.2, 0.1, 0.01, 100)
+    target = make_posterior(x, None).target
+    # Plain Monte Carlo over a box in (log(mu / p), log sigma, logit p) that holds the ridge.
+    points = rng.uniform([-0.5, -7, -9], [0.5, 3, 1], (60_000, 3))
+    p = special.expit(points[:, 2])
+    points[:, 0] = p * x.mean() * np.exp(points[:, 0])
+    logs = log_densities(target, points) + np.log(points[:, 0] * 100 / len(points))
+    weights = special.softmax(logs)
+    error = np.linalg.norm(weights)
+    assert_mean(gsn.fit(x, random_seed=1).posterior.p > 0.1, weights @ (p > 0.1), error / 2)
+    assert abs(gsn.log_evidence(x, random_seed=1).value - special.logsumexp(logs)) < Z * error

@@ -1,6 +1,6 @@
 import pytest
 
-from gsn_pymc.data.table import read_table
+from gsn_pymc.data.reading import read_table
 
 VALUES = [1.5, 2.25, 1300.0, -4.0]
 

@@ -1,0 +1,69 @@
+"""Where the search for modes starts."""
+
+import math
+
+import numpy as np
+
+from gsn_pymc.posterior.target import Target
+from gsn_pymc.priors import Family, robust_spread
+
+SMOOTH_GUESSES = 16
+"""How many of the first guesses are smooth; the rest are combs, or come from the priors."""
+
+
+def guesses_for(target: Target, values: np.ndarray) -> np.ndarray:
+    """Return rows of (mu, sigma, p) that cover the ridge, for smooth and for comb-like data."""
+    mean = values.mean()
+    variance = values.var() or 1e-6 * mean**2 or 1.0  # a sample with one value left out
+    sign, centre = math.copysign(1, mean), abs(mean) + 1e-9 * math.sqrt(variance)
+    ahead = sign * values
+    lowest = np.sort(np.partition(ahead, min(10, len(ahead) - 1))[:10])
+    nearest = lowest[:3]
+
+    least_p = min(0.01, 0.02 * robust_spread(values) / centre, max(nearest[0] / centre / 2, 1e-4))
+    least_p = max(least_p, 1e-14)
+    p = np.r_[0.99, np.geomspace(0.9, least_p, SMOOTH_GUESSES - 2)]
+    mu = p * centre
+    sigma = np.sqrt(np.maximum(p * variance - mu**2 * (1 - p) / p, (0.35 * mu) ** 2))
+    guesses = [np.column_stack([mu, sigma, p]), np.array([centre, variance**0.5, 0.99])]
+
+    # A comb's first teeth hold the values nearest to zero, unless the sample is small.
+    if nearest[-1] > 0:
+        teeth = (nearest[nearest > 0, None] / np.arange(1, 13)).ravel()
+        skipped = np.tile(np.arange(12), (nearest > 0).sum())
+        teeth = teeth[len(values) * teeth / centre * skipped < 12]
+        least = max(min(teeth.min(), nearest[-1]) / 1.5, 1e-7 * centre)
+        grid = np.geomspace(centre, least, min(40, 2 + int(7 * abs(math.log(centre / least)))))
+        for mu, sharpness in ((grid, 0.15), (teeth, 0.08), _sharp_teeth(lowest, values)):
+            guesses.append(np.column_stack([mu, sharpness * mu, np.minimum(mu / centre, 0.99)]))
+
+    thetas = np.vstack(guesses) * [sign, 1, 1]
+    on_mu, _, on_p = target.priors
+    if on_mu.family in (Family.NORMAL, Family.FIXED):
+        from_prior = thetas[:15:3].copy()
+        from_prior[:, 0] = on_mu.a
+        thetas = np.vstack([thetas, from_prior])
+    if on_p.family == Family.BETA:
+        p_mean = on_p.a / (on_p.a + on_p.b)
+        thetas = np.vstack([thetas, [p_mean * mean, math.sqrt(p_mean * variance), p_mean]])
+    return thetas
+
+
+def _sharp_teeth(lowest: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the spacings that fit the lowest values best, and sigma / mu for each.
+
+    The lowest is put on each tooth that it can plausibly be on. Each next value goes to its
+    nearest tooth, and refines the spacing for the one after.
+    """
+    lowest = lowest[lowest > 0]
+    first = np.arange(1.0, 200.0)
+    spacing = lowest[0] / first
+    spacing = spacing[len(values) * spacing * (first - 1) <= 12 * abs(values.mean())]
+    counts = np.empty((len(lowest), len(spacing)))
+    for i, value in enumerate(lowest):
+        counts[i] = np.maximum(1.0, np.rint(value / spacing))
+        spacing = lowest[: i + 1].sum() / counts[: i + 1].sum(axis=0)
+    sharpness = np.sqrt(np.mean((lowest[:, None] / spacing - counts) ** 2 / counts, axis=0))
+    sharpness = np.maximum(sharpness, 1e-9)
+    best = np.argsort(np.log(sharpness * np.sqrt(counts)).sum(axis=0))[:4]
+    return spacing[best], sharpness[best]
