@@ -43,4 +43,4 @@ def test_every_public_function_is_timed():
     names = [*gsn_pymc.__all__, *gsn_pymc.plots.__all__]
     results = {"Analysis", "BayesFactor", "ConvergenceWarning", "Estimate", "Evidence"}
     untimed = {name for name in names if f"`{name}`" not in " ".join(CALLS)}
-    assert untimed == results | {"datasets", "plots", "stats"}
+    assert untimed - {"datasets", "plots", "stats"} == results

@@ -17,7 +17,7 @@ from gsn_pymc.posterior.mixture import (
     make_mixture,
 )
 from gsn_pymc.posterior.newton import Mode, mode_shares, modes_above
-from gsn_pymc.posterior.search import RIDGE_POWERS
+from gsn_pymc.posterior.search import RIDGE_POWERS, scales
 from gsn_pymc.posterior.stretch import slope, stretch, stretched, unstretch
 from gsn_pymc.posterior.target import Target, log_densities, to_points, to_thetas
 
@@ -50,14 +50,18 @@ def importance_sample(
     return points, log_densities(target, points) - log_proposals(mixture, points)
 
 
-def fit_proposal(target: Target, modes: list[Mode], unit: float) -> Proposal:
+def fit_proposal(target: Target, modes: list[Mode], unit: float, leads: np.ndarray) -> Proposal:
     """Start with a part at each mode, then refit and add parts where the weights are large.
 
-    The fixed seed makes the proposal a function of the posterior alone. It bears on a sampler's
-    speed, never on its stationary distribution.
+    ``leads`` are further points near which mass may lie. The fixed seed makes the proposal a
+    function of the posterior alone. It bears on a sampler's speed, never on its stationary
+    distribution.
     """
     rng = np.random.default_rng(0)
     fitted, guard = _at_modes(target, modes, unit)
+    leads = leads[log_densities(target, leads) > modes[0].log_density - 20]
+    if len(leads):
+        guard = blend([guard, _around(target, leads)], (1, 2))
     used: list[Mixture] = []
     points, heights = np.empty((0, len(target.free))), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
@@ -114,6 +118,12 @@ def _at_modes(target: Target, modes: list[Mode], unit: float) -> tuple[Mixture, 
         np.concatenate([6 * covariances, elongated]),
     )
     return make_mixture(shares + 0.01, means, covariances), guard
+
+
+def _around(target: Target, points: np.ndarray) -> Mixture:
+    """Put a wide part at each point."""
+    widths = scales(target, 1, points) * np.array([0.7, 0.25, 0.6])[target.free]
+    return make_mixture(np.ones(len(points)), points, np.array(list(map(np.diag, widths**2))))
 
 
 def _with_parts(

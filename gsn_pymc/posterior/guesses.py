@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gsn_pymc.posterior.target import Target
+from gsn_pymc.posterior.target import Target, log_densities, to_points
 from gsn_pymc.priors import Family, robust_spread
 
 SMOOTH_GUESSES = 16
@@ -67,3 +67,26 @@ def _sharp_teeth(lowest: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np
     sharpness = np.maximum(sharpness, 1e-9)
     best = np.argsort(np.log(sharpness * np.sqrt(counts)).sum(axis=0))[:4]
     return spacing[best], sharpness[best]
+
+
+def guesses_out_of_sight(target: Target, values: np.ndarray) -> np.ndarray:
+    """Return points for laws whose centre a truncation hides, highest first.
+
+    Only a tail of such a law is seen, and a wide sheet of them fit it about equally well. So they
+    can hold much mass while lying low, and with no mode of their own.
+    """
+    sides = [
+        side
+        for side, edge in ((-1, target.tally.low), (1, target.tally.high))
+        if abs(edge) < math.inf
+    ]
+    if not sides:
+        return np.empty((0, len(target.free)))
+    unit = np.sqrt(np.mean(values**2))
+    mu = unit * np.r_[0, np.outer(sides, [0.1, 0.3, 0.7, 1.5, 3]).ravel(), -0.2 * sides[0]]
+    sigma = values.std() * np.geomspace(0.1, 12, 30)
+    grid = np.stack(np.meshgrid(mu, [0.03, 0.15, 0.5, 0.9], sigma, indexing="ij"), axis=-1)
+    points = to_points(target, grid[..., [0, 2, 1]].reshape(-1, 3).copy())
+    heights = log_densities(target, points).reshape(-1, len(sigma))
+    best = heights.argmax(axis=1) + len(sigma) * np.arange(len(heights))
+    return points[best[np.argsort(-heights.max(axis=1))]]

@@ -9,6 +9,7 @@ import numpy as np
 
 from gsn_pymc.data.sample import Sample, Truncation, as_sample
 from gsn_pymc.posterior.adaptation import Proposal, fit_proposal
+from gsn_pymc.posterior.guesses import guesses_out_of_sight
 from gsn_pymc.posterior.newton import Mode, modes_above
 from gsn_pymc.posterior.search import find_modes
 from gsn_pymc.posterior.stretch import stretch_unit, stretched
@@ -60,7 +61,8 @@ class Posterior:
     @cached_property
     def proposal(self) -> Proposal:
         """A mixture that approximates the posterior over all its modes."""
-        return fit_proposal(self.target, self.modes, self.unit)
+        leads = guesses_out_of_sight(self.target, self.sample.values)
+        return fit_proposal(self.target, self.modes, self.unit, leads)
 
     @property
     def dominant_theta(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from gsn_pymc.posterior.em import em_step
-from gsn_pymc.posterior.guesses import SMOOTH_GUESSES, guesses_for
+from gsn_pymc.posterior.guesses import SMOOTH_GUESSES, guesses_for, guesses_out_of_sight
 from gsn_pymc.posterior.newton import Mode, climb
 from gsn_pymc.posterior.target import Target, survey, to_points, to_thetas
 from gsn_pymc.series.total import Tally
@@ -30,6 +30,8 @@ def find_modes(target: Target, values: np.ndarray, tolerance: float = 1e-3) -> l
     rough = target._replace(tally=thinned(target.tally))
     with np.errstate(all="ignore"):
         starts = _scan(rough, guesses_for(target, values), size)
+        if target.jacobian:
+            starts = np.vstack([starts, guesses_out_of_sight(rough, values)[::6]])
         modes = refine(rough, starts, size, tolerance)
         if not modes:
             raise ValueError(

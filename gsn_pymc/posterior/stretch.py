@@ -41,7 +41,8 @@ def can_stretch(target: Target) -> bool:
 
 def stretch_unit(target: Target, modes: list[Mode]) -> float:
     """Choose a unit well under mu if its sign is certain, and a wide one if it is not."""
-    if not can_stretch(target):
+    # Under truncation the ridge can run on through zero.
+    if not can_stretch(target) or math.isfinite(min(-target.tally.low, target.tally.high)):
         return 0.0
     mu, sd = np.array([(mode.point[0], mode.conditional_sds[0]) for mode in modes]).T
     if np.ptp(np.sign(mu)):

@@ -189,3 +189,20 @@ def test_the_whole_of_a_long_curved_ridge_is_covered(rng):
     error = np.linalg.norm(weights)
     assert_mean(gsn.fit(x, random_seed=1).posterior.p > 0.1, weights @ (p > 0.1), error / 2)
     assert abs(gsn.log_evidence(x, random_seed=1).value - special.logsumexp(logs)) < Z * error
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_mass_behind_a_truncation_is_found(rng, sign):
+    """A tail also fits laws with mu of the other sign, which hold a fifth of this posterior."""
+    x = gsn.datasets.guinea_pigs() / 50
+    x, truncation = sign * x[x > 0.7], (0.7, None) if sign > 0 else (None, -0.7)
+    target = make_posterior(x, None, truncation=truncation).target
+    # Plain Monte Carlo over a box in (arcsinh mu, log sigma, logit p).
+    points = rng.uniform([-4, -3.5, -5], [4, 2.2, 5], (200_000, 3))
+    points[:, 0] = np.sinh(points[:, 0])
+    weights = special.softmax(log_densities(target, points) + np.log(np.hypot(1, points[:, 0])))
+    behind = sign * points[:, 0] < 0
+    share = weights @ behind
+    assert share > 0.1
+    mu = gsn.fit(x, truncation=truncation, random_seed=1).posterior.mu
+    assert_mean(sign * mu < 0, share, np.linalg.norm(weights * (behind - share)))
