@@ -21,12 +21,13 @@ from benchmarks.tools import (
 )
 
 TEN_MILLION = """
-import resource, time, arviz_stats, gsn_pymc as gsn
+import re, time, arviz_stats, gsn_pymc as gsn
 x = gsn.stats.geomskewnorm.rvs(2, 1, 0.5, size=10_000_000, random_state=0)
 start = time.perf_counter()
 idata = gsn.fit(x, progressbar=False)
 seconds, ess = time.perf_counter() - start, min(arviz_stats.ess(idata).values()).item()
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+# Not getrusage, whose peak is inherited from the parent process.
+peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 2**20
 print(f"{seconds:.1f} s, ESS {ess:,.0f}, peak memory {peak:.2f} GiB")
 """
 
