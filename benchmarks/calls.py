@@ -31,7 +31,7 @@ case = functools.cache(Case)
 
 
 def seconds(value):
-    return f"{value:.0f}" if value >= 10 else f"{value:#.2g}" if value >= 0.01 else "<0.01"
+    return f"{value:.0f}" if value >= 9.95 else f"{value:#.2g}" if value >= 0.01 else "<0.01"
 
 
 def in_new_process(name, folder):
