@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import gsn_pymc as gsn
-from gsn_pymc import parallel
+from gsn_pymc import parallel, progress
 from tests.answers import simulate
 
 
@@ -47,3 +47,14 @@ def test_a_bad_group_does_not_lose_the_others(groups, table):
         result = gsn.fit_many(groups | {"g5": [1.0, np.nan]}, random_seed=1)
     pd.testing.assert_frame_equal(result[:15], table[:15])
     assert "missing value (NaN) at position 1" in result.problem.iloc[-1]
+
+
+@pytest.mark.parametrize("uses_threads", [False, True])
+def test_the_progress_bar_fills_unless_it_is_turned_off(groups, uses_threads, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    with ThreadPoolExecutor(2) as threads:
+        options = {"random_seed": 1, "executor": threads if uses_threads else None}
+        gsn.fit_many(groups, **options)
+        assert capsys.readouterr().err.count("100%") == 1
+        gsn.fit_many(groups, **options, progressbar=False)
+        assert capsys.readouterr().err == ""
