@@ -51,8 +51,8 @@ _TYPES: dict[str, Any] = {
 _LEAST = {"draws": 1, "chains": 1, "components": 2, "tune": 0, "seed": 0}
 
 # Formulaic evaluates a formula's calls as Python, so only these few are let through.
-_CALL = r"(?:C|log|exp|center|scale)\(\s*([^\W\d]\w*)\s*\)"
-_TERM = rf"{_CALL}|([^\W\d]\w*)|`([\w .-]+)`|[01]"
+_NAME = r"[^\W\d]\w*|`[\w .-]+`"
+_TERM = rf"(C|log|exp|center|scale)\(\s*({_NAME})\s*\)|({_NAME})|[01]"
 _SIDE = rf"\s*-?\s*(?:{_TERM})\s*(?:[-+:*]\s*(?:{_TERM})\s*)*"
 
 
@@ -162,16 +162,23 @@ def _read(
     if "dataset" in source:
         return pd.DataFrame({"x": getattr(gsn.datasets, source["dataset"])() / divisor}), []
     table = read_table(folder / source["file"], source.get("decimal"))
-    others = [options[key] for key in ("groups", "censoring") if key in options]
+    labels = [options[key] for key in ("groups", "censoring") if key in options]
     if builder == "regression":
-        named = ["".join(groups) for groups in re.findall(_TERM, options["formula"])]
-        numbers, *terms = filter(None, named)
-        frame = table.frame([numbers], [*terms, *others], may_be_empty=options.get("upper"))
+        found = re.findall(_TERM, options["formula"])
+        terms = [(call, name) for call, *names in found if (name := "".join(names).strip("`"))]
+        frame = table.frame(
+            [name for _, name in terms[:1]]
+            + [name for call, name in terms if call not in ("", "C")],
+            [name for call, name in terms if not call],
+            options.get("upper"),
+            categories=[name for call, name in terms if call == "C"],
+            labels=labels,
+        )
         return frame, table.notes
     if builder == "multivariate":
         columns = list(map(str, source.get("columns", table.numeric_names())))
     else:
         columns = [source["column"] if "column" in source else table.only_numeric_name()]
-    frame = table.frame(columns, others)
+    frame = table.frame(columns, labels=labels)
     frame[columns] /= divisor
     return frame, table.notes

@@ -61,3 +61,26 @@ def test_a_wrong_key_or_value_is_named(tmp_path, text, message):
     (tmp_path / "model.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         gsn.load_analysis(tmp_path / "model.toml")
+
+
+def loaded(folder, cells, model):
+    lines = [f"{i}.5,{cell}" for i, cell in enumerate(cells * 3)]
+    (folder / "a.csv").write_text("\n".join(["y,my label", *lines]))
+    (folder / "model.toml").write_text(f"[data]\nfile = 'a.csv'\n{model}")
+    return gsn.load_analysis(folder / "model.toml").data["my label"].tolist()[: len(cells)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "groups", "categories"),
+    [
+        (["1.1", "1.2", "1.10"], ["1.1", "1.2", "1.10"], ["1.1", "1.2", "1.10"]),
+        (["1", "2", "2b"], ["1", "2", "2b"], ["1", "2", "2b"]),
+        (["1", "2", "10"], [1, 2, 10], [1, 2, 10]),
+        (["0.50", "1.00", "007"], ["0.50", "1.00", "007"], [0.5, 1, 7]),
+    ],
+)
+def test_labels_stay_apart(tmp_path, cells, groups, categories):
+    model = "column = 'y'\n[model]\nbuilder = 'hierarchical'\ngroups = 'my label'"
+    assert loaded(tmp_path, cells, model) == groups
+    model = "[model]\nbuilder = 'regression'\nformula = 'y ~ C(`my label`)'"
+    assert loaded(tmp_path, cells, model) == categories

@@ -1,6 +1,7 @@
 """A file's rows as text, and its columns as numbers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,10 +44,20 @@ class Table:
         return names[0]
 
     def frame(
-        self, numbers: Sequence[str], others: Sequence[str] = (), may_be_empty: str | None = None
+        self,
+        numbers: Sequence[str],
+        others: Sequence[str] = (),
+        may_be_empty: str | None = None,
+        *,
+        categories: Sequence[str] = (),
+        labels: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """Return these columns under the given spellings, less the rows with an empty cell."""
-        where = {name: self._position(name) for name in (*numbers, *others)}
+        """Return these columns under the given spellings, less the rows with an empty cell.
+
+        ``others`` are numbers if most of their cells are, ``categories`` if all are and no two
+        spellings would merge, and ``labels`` only if the numbers print as they were written.
+        """
+        where = {name: self._position(name) for name in (*numbers, *others, *categories, *labels)}
         numeric = set(numeric_columns(self.rows, len(self.names))) | {where[n] for n in numbers}
 
         def is_filled(row: Row, j: int) -> bool:
@@ -59,12 +70,19 @@ class Table:
             self.notes.append(
                 f"Left out {dropped} row(s) with an empty cell, the first on line {lines[0]}."
             )
-        frame = pd.DataFrame(
-            {
-                name: self._numbers(kept, j) if j in numeric else [r.cells[j] for r in kept]
-                for name, j in where.items()
-            }
-        )
+
+        def column(name: str, j: int) -> Sequence[object]:
+            cells = [row.cells[j] for row in kept]
+            if name in (*numbers, *others):
+                return self._numbers(kept, j) if j in numeric else cells
+            if name in labels:
+                return _as_written(cells)
+            with suppress(ValueError):
+                if len(set(values := self._numbers(kept, j))) == len(set(cells)):
+                    return values
+            return cells
+
+        frame = pd.DataFrame({name: column(name, j) for name, j in where.items()})
         if may_be_empty:
             j = self._position(may_be_empty)
             filled = [i for i, row in enumerate(kept) if not is_missing(row.cells[j])]
@@ -103,6 +121,14 @@ class Table:
                 )
             values.append(value)
         return values
+
+
+def _as_written(cells: list[str]) -> Sequence[object]:
+    for kind in (int, float):
+        with suppress(ValueError):
+            if all(str(kind(cell)) == cell for cell in cells):
+                return list(map(kind, cells))
+    return cells
 
 
 def numeric_columns(rows: list[Row], width: int) -> list[int]:
