@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from gsn_pymc.builders.parts import add_observations, add_parameter, recorded_constant
 from gsn_pymc.builders.settling import worth_a_hop
 from gsn_pymc.data.checks import as_positive
-from gsn_pymc.data.groups import as_groups
+from gsn_pymc.data.groups import as_coordinate, as_groups
 from gsn_pymc.data.sample import OBSERVATION, as_sample
 from gsn_pymc.distributions.anchored import Centred, Pooled, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
@@ -49,7 +49,8 @@ def build_hierarchical_model(
     ----------
     data, groups, column
         Values and a label for each; or a DataFrame and the names of its two columns; or a mapping
-        from labels to arrays. The labels become the coordinate ``group``.
+        from labels to arrays. The labels become the coordinate ``group``, as text unless they
+        are numbers. Series are matched by their index.
     priors : Priors or dict, optional
         For the population's values. A fixed parameter is the same in all groups.
     spreads : dict, optional
@@ -77,7 +78,7 @@ def build_hierarchical_model(
 
     parameters: list[Any] = []
     pooled: list[Any] = []
-    coords = {GROUP: list(labels), OBSERVATION: range(len(sample))}
+    coords = {GROUP: as_coordinate(labels), OBSERVATION: range(len(sample))}
     with pm.Model(coords=coords, model=None) as model:
         index = recorded_constant("group_index", positions, OBSERVATION, int)
         for name, marginal, anchor in zip(PARAMETERS, priors.marginals(), anchors, strict=True):

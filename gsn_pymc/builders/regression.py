@@ -11,15 +11,17 @@ from scipy import stats
 from gsn_pymc.builders.parts import add_observations, add_parameters, recorded_constant
 from gsn_pymc.builders.settling import settle
 from gsn_pymc.data.censoring import from_kinds
-from gsn_pymc.data.checks import as_positive, column_or_values
+from gsn_pymc.data.checks import as_positive
 from gsn_pymc.data.design import from_arrays, from_formula, orthogonalised
+from gsn_pymc.data.frames import column_or_values, matched
 from gsn_pymc.data.sample import OBSERVATION, Truncation, as_sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
+from gsn_pymc.fitting.results import CODING, COEFFICIENT
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
 
-COEFFICIENT, BASIS = "coefficient", "basis"
+BASIS = "basis"
 
 
 def build_regression_model(
@@ -44,7 +46,8 @@ def build_regression_model(
     Parameters
     ----------
     formula, data : str and DataFrame, or the arrays X and y
-        A formula is in formulaic's language, such as ``"y ~ x + C(group)"``.
+        A formula is in formulaic's language, such as ``"y ~ x + C(group)"``. pandas objects,
+        here and in ``censoring`` and ``upper``, are matched by their index.
     priors : Priors or dict, optional
         For the error. The defaults are scaled to the least-squares residuals.
     symmetric : bool
@@ -66,11 +69,17 @@ def build_regression_model(
             "to the rows of X. Pass y, and censoring= with a label for each row."
         )
     coefficient_scale = as_positive(coefficient_scale, "coefficient_scale")
+    if upper is not None and censoring is None:
+        raise ValueError('upper needs censoring, with the label "interval" where it applies.')
+    recording = {"censoring": censoring, "upper": upper}
+    recording = {key: column_or_values(data, given) for key, given in recording.items()}
     if isinstance(formula, str):
-        y, x, design = from_formula(formula, data)
+        _, censoring, upper = matched({"data": data, **recording})
+        design = from_formula(formula, data)
     else:
-        y, x, design = from_arrays(formula, data, intercept)
-    censoring, upper = (column_or_values(data, given) for given in (censoring, upper))
+        x, y, censoring, upper = matched({"X": formula, "y": data, **recording})
+        design = from_arrays(x, y, intercept)
+    y, x = design.y, design.x
     response = y if censoring is None else from_kinds(y, censoring, upper)
     sample = as_sample(response, resolution, truncation, name="y")
     basis, root = orthogonalised(x, design.columns)
@@ -100,6 +109,8 @@ def build_regression_model(
         unmixed = (unmix * (theta - mu * shift)).sum(axis=1)
         beta = pm.Deterministic("beta", unmixed, dims=COEFFICIENT)
         covariates = pm.Data("X", x, dims=(OBSERVATION, COEFFICIENT))
+        if design.encoder and (learnt := design.encoder.learnt).size:
+            recorded_constant(CODING, learnt)
         observed = add_observations("y", sample, mu, sigma, p, location=covariates @ beta)
     observed.tag.gsn_design = design
     starts = [

@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gsn_pymc.data.checks import as_vector, refuse
+from gsn_pymc.data.frames import as_column
 
 KINDS = ("none", "left", "right", "interval")
 
@@ -28,7 +30,7 @@ def from_scipy(data: Any, name: str) -> Censored:
 
 def from_kinds(values: np.ndarray, kinds: Any, upper: Any = None) -> Censored:
     """Read a label for each value, or True for right-censored. Intervals end at ``upper``."""
-    kinds = np.asarray(kinds)
+    kinds = np.asarray(as_column(kinds, "censoring", "label"))
     if kinds.shape != values.shape:
         raise ValueError(f"censoring has the shape {kinds.shape}, for {len(values)} observations.")
     if kinds.dtype == bool:
@@ -42,7 +44,10 @@ def from_kinds(values: np.ndarray, kinds: Any, upper: Any = None) -> Censored:
     if is_interval.any():
         if upper is None or np.shape(upper) != values.shape:
             raise ValueError("Interval censoring needs upper, with an entry for each observation.")
-        above = np.where(is_interval, np.asarray(upper, dtype=float) - values, above)
+        ends = np.asarray(upper, dtype=object)[is_interval]
+        above[is_interval] = (
+            np.where(pd.isna(ends), np.nan, ends).astype(float) - values[is_interval]
+        )
         empty = is_interval & ~(above > 0)
         refuse(empty, "upper", "an interval's end that is not above its start", "Correct it.")
     return Censored(values, np.where(kinds == "left", np.inf, 0.0), above)

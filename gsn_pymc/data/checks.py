@@ -110,16 +110,6 @@ def as_probability(value: Any, name: str) -> float:
     return float(value)
 
 
-def column_or_values(table: Any, given: Any) -> Any:
-    """Look a string up among a table's columns, and pass anything else through."""
-    if not isinstance(given, str):
-        return given
-    columns = list(getattr(table, "columns", table if isinstance(table, dict) else ()))
-    if given not in columns:
-        raise ValueError(f"There is no column {given!r}. The columns are {columns}.")
-    return table[given]
-
-
 def as_positive(value: Any, name: str) -> float:
     """Check an option that is a positive, finite number."""
     if not (is_number(value) and 0 < value < np.inf):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsn_pymc.data.checks import as_vector, column_or_values, refuse
+from gsn_pymc.data.checks import as_vector
+from gsn_pymc.data.frames import as_categorical, as_column, column_or_values, is_table, matched
 
 
 def split_groups(data: Any, groups: Any, column: str | None) -> tuple[Any, pd.Index, np.ndarray]:
@@ -17,18 +18,22 @@ def split_groups(data: Any, groups: Any, column: str | None) -> tuple[Any, pd.In
     """
     if groups is None:
         raise TypeError("groups is missing. Give a column's name or a label for each observation.")
-    labels = pd.Series(np.asarray(column_or_values(data, groups)))
-    if column is None and len(getattr(data, "shape", ())) == 2 and hasattr(data, "columns"):
-        others = [name for name in data.columns if not (isinstance(groups, str) and name == groups)]
+    labels = column_or_values(data, groups)
+    if column is None and is_table(data):
+        names = getattr(data, "columns", data)
+        others = [name for name in names if not (isinstance(groups, str) and name == groups)]
         if len(others) != 1:
             raise ValueError(f"Say which of {others} holds the observations, with column=.")
         data = data[others[0]]
     values = data if column is None else column_or_values(data, column)
+    if hasattr(values, "num_censored"):
+        raise TypeError("CensoredData does not keep the order of its values, so it has no groups.")
+    labels = as_column(matched({"data": values, "groups": labels})[1], "groups", "label")
     if len(labels) != len(values):
         raise ValueError(f"groups has {len(labels)} labels for {len(values)} observations.")
-    refuse(labels.isna().to_numpy(), "groups", "a missing label", "Drop or label such rows first.")
-    positions, distinct = pd.factorize(labels, sort=True)
-    return values, distinct, positions
+    # Sorted by value, so that a categorical gives the groups that its plain labels would.
+    coded = as_categorical(pd.Series(np.asarray(labels))).cat
+    return values, coded.categories, coded.codes.to_numpy(int)
 
 
 def as_groups(
@@ -38,9 +43,19 @@ def as_groups(
     if isinstance(data, Mapping) and groups is None:
         parts = [as_vector(values, f"data[{label!r}]") for label, values in data.items()]
         positions = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        return np.concatenate([[], *parts]), pd.Index(list(data)), positions
+        return np.concatenate([[], *parts]), pd.Index(list(data), tupleize_cols=False), positions
     values, labels, positions = split_groups(data, groups, column)
     return as_vector(values, column or "data"), labels, positions
+
+
+def as_coordinate(labels: pd.Index) -> list[Any]:
+    """Return the labels as a result can store them: numbers as they are, and the rest as text."""
+    if labels.dtype.kind in "biuf":
+        return labels.tolist()
+    texts = labels.astype(str) if labels.dtype.kind == "M" else pd.Index(list(map(str, labels)))
+    for text in texts[texts.duplicated()]:
+        raise ValueError(f"groups has different labels that both read {text!r}. Use one type.")
+    return texts.tolist()
 
 
 def rows_by_group(positions: np.ndarray) -> list[np.ndarray]:

@@ -28,6 +28,7 @@ def fit_many(
     random_seed: Seed = None,
     executor: Executor | None = None,
     progressbar: bool = True,
+    warn: bool = True,
     **options: Any,
 ) -> pd.DataFrame:
     """Fit each group on its own, and return one table.
@@ -36,12 +37,14 @@ def fit_many(
     ----------
     data, groups, column
         A mapping from labels to arrays; or a DataFrame and the names of its two columns; or values
-        and a label for each.
+        and a label for each. Series are matched by their index.
     priors : Priors or dict, optional
         For every group. Defaults are scaled to each group's data.
     executor : concurrent.futures.Executor, optional
         Where to run, such as a Dask client's ``get_executor()``. By default long jobs use all
         local cores. The results do not depend on it.
+    warn : bool
+        Warn if any group has a ``problem``.
     **options
         Passed to ``fit``.
 
@@ -74,7 +77,7 @@ def fit_many(
             result = [(*[np.nan] * (len(_COLUMNS) - 1), str(result))] * len(PARAMETERS)
         rows += [(label, name, *row) for name, row in zip(PARAMETERS, result, strict=True)]
     table = pd.DataFrame(rows, columns=["group", "parameter", *_COLUMNS]).astype({"n": "Int64"})
-    if troubled := (table["problem"] != "").sum() // 3:
+    if warn and (troubled := (table["problem"] != "").sum() // 3):
         message = f"{troubled} of {len(data)} groups failed or did not converge: see 'problem'."
         warnings.warn(message, stacklevel=2)
     return table

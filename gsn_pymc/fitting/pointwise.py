@@ -14,6 +14,7 @@ from gsn_pymc.estimation.mixture import COMPONENT, memberships
 from gsn_pymc.fitting.results import (
     DRAW_DIMS,
     draws_to_average,
+    model_kind,
     parameter_draws,
     recorded_sample,
     require_memory,
@@ -76,9 +77,9 @@ def count_probabilities(idata: xr.DataTree, most: int = 10) -> pd.DataFrame:
 
 def membership_probabilities(idata: xr.DataTree) -> pd.DataFrame:
     """Return the posterior probability that each observation belongs to each mixture component."""
-    if "weights" not in idata["posterior"]:
+    if model_kind(idata) != "mixture" or idata["posterior"]["weights"].ndim != 3:
         raise ValueError("Expected the result of pm.sample on build_mixture_model.")
-    sample, positions = recorded_sample(idata).without_ties
+    sample, positions = recorded_sample(idata, "mixture").without_ties
     draws = np.stack([idata["posterior"][name].to_numpy() for name in ("weights", *PARAMETERS)], -1)
     draws = draws.reshape(-1, *draws.shape[2:])
     draws = draws[:: math.ceil(len(draws) / draws_to_average(len(sample)))]

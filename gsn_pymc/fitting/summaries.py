@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gsn_pymc.data.checks import as_probability
 from gsn_pymc.fitting.convergence import diagnostics
 from gsn_pymc.fitting.fit import METHODS, Method, fit
-from gsn_pymc.fitting.results import parameter_draws, reported_names
+from gsn_pymc.fitting.results import intercept_draws, model_kind, parameter_draws, reported_names
 from gsn_pymc.priors import PARAMETERS, PriorsLike
 from gsn_pymc.stats import geomskewnorm
 
@@ -30,7 +30,8 @@ def bayes_estimates(
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of ``fit``, or of ``pm.sample`` on ``build_model`` or ``build_latent_model``.
+        The result of ``fit``, or of ``pm.sample`` on ``build_model`` or ``build_latent_model``;
+        or of a regression on a constant alone, ``"y ~ 1"``, which adds the row ``Intercept``.
     quantiles : float or sequence of float
         Levels at which to estimate the quantile of X.
     thresholds : float or sequence of float
@@ -48,13 +49,16 @@ def bayes_estimates(
     ci_prob, thetas = as_probability(ci_prob, "ci_prob"), parameter_draws(idata).reshape(3, -1)
     mean, variance, skewness = geomskewnorm.stats(*thetas, moments="mvs")
     rows = dict(zip(PARAMETERS, thetas, strict=True))
-    rows |= {"mean": mean, "sd": np.sqrt(variance), "skewness": skewness}
+    location: Any = 0.0
+    if model_kind(idata) == "regression":
+        location = rows["Intercept"] = intercept_draws(idata)
+    rows |= {"mean": location + mean, "sd": np.sqrt(variance), "skewness": skewness}
     for level in np.atleast_1d(quantiles):
-        rows[f"quantile {level:.10g}"] = geomskewnorm.ppf(
+        rows[f"quantile {level:.10g}"] = location + geomskewnorm.ppf(
             as_probability(level, "quantiles"), *thetas
         )
     for threshold in np.atleast_1d(thresholds):
-        rows[f"P(X > {threshold:.10g})"] = geomskewnorm.sf(threshold, *thetas)
+        rows[f"P(X > {threshold:.10g})"] = geomskewnorm.sf(threshold - location, *thetas)
     draws = np.stack(list(rows.values()))
     columns = {"mean": draws.mean(axis=1), "median": np.median(draws, axis=1)}
     for kind in ("eti", "hdi"):

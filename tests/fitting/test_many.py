@@ -58,3 +58,13 @@ def test_the_progress_bar_fills_unless_it_is_turned_off(groups, uses_threads, mo
         assert capsys.readouterr().err.count("100%") == 1
         gsn.fit_many(groups, **options, progressbar=False)
         assert capsys.readouterr().err == ""
+
+
+def test_the_warning_can_be_turned_off(groups):
+    result = gsn.fit_many({"good": groups["g0"], "bad": [1.0, np.nan]}, random_seed=1, warn=False)
+    assert (result.problem != "").tolist() == [False] * 3 + [True] * 3
+
+
+def test_labels_are_matched_by_their_index(groups, table):
+    frame = pd.DataFrame(groups).melt(var_name="g")
+    pd.testing.assert_frame_equal(gsn.fit_many(frame.value, frame.g[::-1], random_seed=1), table)
