@@ -1,13 +1,17 @@
 """The GSN distribution with the interface of ``scipy.stats``. It does not import PyMC."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rv_continuous
+from scipy.stats import CensoredData, rv_continuous
 from scipy.stats._distn_infrastructure import _ShapeInfo, rv_continuous_frozen
 
-from gsn_pymc.data.checks import as_vector
+from gsn_pymc.data.checks import as_positive, as_vector
+from gsn_pymc.expectations import expectation, raw_moment
+from gsn_pymc.seeds import as_generator
 from gsn_pymc.series import elementwise
 from gsn_pymc.series.components import draw_sums
 
@@ -38,7 +42,7 @@ class GeomSkewNorm(rv_continuous):
             _ShapeInfo("p", False, (0, 1), (False, True)),
         ]
 
-    def _argcheck(self, mu: Array, sigma: Array, p: Array) -> Array:
+    def _argcheck(self, mu: Array | float, sigma: Array | float, p: Array | float) -> Array:
         return np.isfinite(mu) & np.isfinite(sigma) & (sigma > 0) & (p > 0) & (p <= 1)
 
     def _logpdf(self, x: Array, mu: Array, sigma: Array, p: Array) -> Array:
@@ -80,6 +84,52 @@ class GeomSkewNorm(rv_continuous):
         kurtosis = drift**2 * (from_count * (1 + 4 * q + q * q) + 6 * q * (1 + q) * noise)
         return mu / p, (scale / p) ** 2, skewness, kurtosis + 3 * q * noise**2
 
+    def _munp(self, n: int, mu: Array, sigma: Array, p: Array) -> Array:
+        return raw_moment(int(n), mu, sigma, p)
+
+    def _entropy(self, mu: float, sigma: float, p: float) -> float:
+        theta = float(mu), float(sigma), float(p)
+        return expectation(lambda _, log_density: -log_density, theta)
+
+    def expect(
+        self,
+        func: Callable[[float], Any] | None = None,
+        args: tuple[float, ...] = (),
+        loc: float = 0,
+        scale: float = 1,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        **kwds: Any,
+    ) -> float:
+        """Return the integral of ``func(x) pdf(x)`` from ``lb`` to ``ub``, as SciPy does.
+
+        Of ``quad``'s options, ``points`` marks where ``func`` is not smooth. Tolerances and limits
+        are ignored: the aim is always ten digits, whatever the units.
+        """
+        if unknown := kwds.keys() - {"points", "epsabs", "epsrel", "limit", "complex_func"}:
+            raise TypeError(f"geomskewnorm.expect does not take {sorted(unknown)}.")
+        mu, sigma, p = (np.asarray(v, dtype=float).item() for v in self._parse_args(*args)[0])
+        bounds = np.array([-np.inf if lb is None else lb, np.inf if ub is None else ub], float)
+        if not (self._argcheck(mu, sigma, p) and scale > 0) or np.isnan([loc, *bounds]).any():
+            return np.nan
+        points = np.clip([] if kwds.get("points") is None else kwds["points"], *np.sort(bounds))
+        edges = ((np.unique(np.r_[bounds, points]) - loc) / scale).tolist()
+        if len(edges) == 1:
+            return np.nan if conditional else 0.0
+
+        def values(standard: Array, _: Array) -> Array:
+            x = loc + scale * standard
+            return x if func is None else np.array([func(v) for v in x.tolist()]).reshape(x.shape)
+
+        ends = edges[0], edges[-1]
+        log_mass = elementwise.log_likelihood(*ends, mu, sigma, p)[0]
+        if log_mass == -np.inf:
+            return np.nan if conditional else 0.0
+        pieces = itertools.pairwise(edges)
+        mean = sum(expectation(values, (mu, sigma, p), *piece, log_mass) for piece in pieces)
+        return mean if conditional else mean * np.exp(log_mass) * np.sign(bounds[1] - bounds[0])
+
     def fit(self, data: Any, *args: Any, **kwds: Any) -> tuple[float, ...]:
         """Return the maximum likelihood (mu, sigma, p, loc, scale), by ``fit_mle``.
 
@@ -99,7 +149,7 @@ class GeomSkewNorm(rv_continuous):
         if kwds.pop("method", "mle").lower() != "mle" or kwds.keys() - {"loc", "scale"}:
             raise TypeError(f"geomskewnorm.fit is by maximum likelihood, without {list(kwds)}.")
         if (loc, scale) != (0, 1):
-            data = (as_vector(data, "data") - loc) / scale
+            data = _standardised(data, loc, as_positive(scale, "fscale"))
         estimate = fit_mle(data, fixed=fixed)
         return estimate.mu, estimate.sigma, estimate.p, loc, scale
 
@@ -133,7 +183,7 @@ class GeomSkewNorm(rv_continuous):
         """Draw the number N of terms behind each ``x``, exactly, as floats."""
         shapes, loc, scale = self._parse_arrays(args, kwds)
         standard = (np.asarray(x) - loc) / scale
-        rng = np.random.default_rng(random_state)
+        rng = as_generator(self.random_state if random_state is None else random_state)
         return elementwise.count_draws(standard, standard, *shapes, rng=rng)[0]
 
     def _parse_arrays(self, args: Any, kwds: Any) -> tuple[list[Array], Array, Array]:
@@ -143,6 +193,13 @@ class GeomSkewNorm(rv_continuous):
             np.asarray(loc),
             np.asarray(scale),
         )
+
+
+def _standardised(data: Any, loc: float, scale: float) -> Any:
+    if not isinstance(data, CensoredData):
+        return (as_vector(data, "data") - loc) / scale
+    kinds = "uncensored", "left", "right", "interval"
+    return CensoredData(**{kind: (getattr(data, f"_{kind}") - loc) / scale for kind in kinds})
 
 
 class FrozenGeomSkewNorm(rv_continuous_frozen):
