@@ -1,5 +1,6 @@
 """Running many independent tasks, here or on any ``concurrent.futures.Executor``."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
@@ -72,7 +73,8 @@ def _local_executor() -> Executor | None:
     # Unlike the standard library's pool, this one works in notebooks and in unguarded scripts.
     import loky
 
-    if loky.cpu_count() == 1:
+    # A daemon, such as a worker of multiprocessing.Pool, may not start processes.
+    if multiprocessing.current_process().daemon or loky.cpu_count() == 1:
         return None
     return loky.get_reusable_executor(env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
 

@@ -16,6 +16,7 @@ from gsn_pymc.fitting.driver import run_chains
 from gsn_pymc.fitting.results import parameter_draws, require_memory, to_datatree
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.priors import PriorsLike
+from gsn_pymc.seeds import as_generator
 
 type Method = Literal["auto", "nuts", "mh", "gibbs"]
 
@@ -50,7 +51,7 @@ def fit(
         and ``"gibbs"`` the sampler of ``build_latent_model``. All are exact.
     draws, tune, chains : int
         Draws to keep from each chain, draws to discard before them, and the number of chains.
-    random_seed : int or Generator, optional
+    random_seed : int, SeedSequence, Generator or RandomState, optional
         The same seed gives the same draws.
     keep_counts : bool
         Under ``"gibbs"``, store each observation's count N in the group ``latent``.
@@ -76,7 +77,7 @@ def fit(
     draws, chains = as_count(draws, "draws"), as_count(chains, "chains")
     tune = None if tune is None else as_count(tune, "tune", least=0)
     require_memory(chains * (draws + (tune or 0)) * len(COLUMNS), "The draws", "Ask for fewer.")
-    rng, started = np.random.default_rng(random_seed), time.perf_counter()
+    rng, started = as_generator(random_seed), time.perf_counter()
     sample = as_sample(data, resolution, truncation)
     if method == "gibbs":
         sample.require_complete('fit(method="gibbs")')
