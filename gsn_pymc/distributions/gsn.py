@@ -11,9 +11,11 @@ from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.distributions.inputs import rng_and_size
+from gsn_pymc.ops.observations import sample_behind, summary
+from gsn_pymc.ops.runtime import name_shared
 from gsn_pymc.ops.series import LogLikelihood, Quantile
-from gsn_pymc.ops.summing import WithTotal, grouped, sample_behind
-from gsn_pymc.ops.total import total_log_likelihood
+from gsn_pymc.ops.summing import WithTotal, grouped
+from gsn_pymc.ops.total import TotalLogLikelihood
 
 _DOMAIN = "mu finite, 0 < sigma < inf, 0 < p <= 1"
 
@@ -34,14 +36,20 @@ def log_likelihood(lower: Any, upper: Any, mu: Any, sigma: Any, p: Any) -> Tenso
     )
 
 
-def with_total(pointwise: Any, sample: Sample | None, mu: Any, sigma: Any, p: Any) -> Any:
-    """Offer samplers the sum of a sample's pointwise log-likelihood, where that is quicker."""
+def with_total(
+    pointwise: Any, sample: Sample | None, mu: Any, sigma: Any, p: Any, value: Any = None
+) -> Any:
+    """Offer samplers the sum of a sample's pointwise log-likelihood, where that is quicker.
+
+    The sum follows later changes to ``value``, the variable that holds the sample.
+    """
+    name_shared(pointwise)
     if sample is None or (found := grouped(sample, mu, sigma, p)) is None:
         return pointwise
-    samples, thetas = found
+    tallies, thetas = found
+    total = TotalLogLikelihood()(thetas, *summary(value, sample, tallies))[0]
     valid = _is_valid(*(thetas[:, j] for j in range(3))).any()
-    total = check_parameters(total_log_likelihood(samples, thetas), valid, msg=_DOMAIN)
-    return WithTotal()(pointwise, total)
+    return WithTotal()(pointwise, check_parameters(total, valid, msg=_DOMAIN))
 
 
 def draw_count(rng: Any, size: Any, p: Any) -> tuple[Any, TensorVariable]:
@@ -131,7 +139,7 @@ class GSN(Continuous):
         sample = sample_behind(value)
         if sample is not None and sample.recording():
             sample = Sample(sample.values)
-        return with_total(log_likelihood(value, value, mu, sigma, p), sample, mu, sigma, p)
+        return with_total(log_likelihood(value, value, mu, sigma, p), sample, mu, sigma, p, value)
 
     def logcdf(value: Any, mu: Any, sigma: Any, p: Any) -> TensorVariable:
         return log_likelihood(-np.inf, value, mu, sigma, p)

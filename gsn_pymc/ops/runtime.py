@@ -1,9 +1,26 @@
 """Keeping a data set's numbers out of compiled code."""
 
+import uuid
 from typing import Any
 
 import pytensor
 from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.sharedvar import TensorSharedVariable
+
+
+def name_shared(*graphs: Any) -> None:
+    """Name every unnamed shared tensor in these graphs: under JAX, nutpie passes them by name."""
+    for variable in graph_inputs(graphs):
+        if isinstance(variable, TensorSharedVariable) and variable.name is None:
+            variable.name = f"shared_{uuid.uuid4().hex}"
+
+
+def shared(value: Any, **options: Any) -> TensorSharedVariable:
+    """Return a shared variable with a name of its own."""
+    variable = pytensor.shared(value, **options)
+    name_shared(variable)
+    return variable
 
 
 def at_runtime(variable: Any) -> Any:
@@ -15,4 +32,4 @@ def at_runtime(variable: Any) -> Any:
     """
     if not isinstance(variable, Constant):
         return variable
-    return pytensor.shared(variable.data, shape=variable.type.shape)
+    return shared(variable.data, shape=variable.type.shape)

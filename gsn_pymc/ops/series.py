@@ -17,6 +17,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.tensor.variable import TensorVariable
 
+from gsn_pymc.ops.runtime import name_shared
 from gsn_pymc.series import elementwise
 
 
@@ -29,6 +30,7 @@ class SeriesOp(Op):
     def broadcast(self, *arguments: Any) -> list[TensorVariable]:
         """Apply the Op to arguments of any shapes that broadcast together."""
         tensors = [pt.as_tensor(argument).astype("float64") for argument in arguments]
+        name_shared(*tensors)
         template = pt.broadcast_arrays(*tensors)[0]
         outputs = self.make_node(*(_as_vector(tensor, template) for tensor in tensors)).outputs
         if template.ndim == 1:

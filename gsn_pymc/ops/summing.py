@@ -5,10 +5,10 @@ quicker graph for that sum, and a rewrite uses it wherever the sum is taken.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import optdb
 from pytensor.gradient import disconnected_type
@@ -23,44 +23,40 @@ from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.groups import rows_by_group
 from gsn_pymc.data.sample import Sample
+from gsn_pymc.ops.observations import Summarise, fixed_data, sample_behind  # noqa: F401
+from gsn_pymc.ops.runtime import shared
+from gsn_pymc.series.groups import concatenated
 
-_FEWEST_VALUES = 16
 _LEAST_GROUP_SIZE = 4
 """On average. Smaller groups share too little to pay for their set-up."""
 
 
-def fixed_data(sample: Sample) -> TensorVariable:
-    """Hold observations that will not change: shared, so that compiled graphs are reused."""
-    data = pytensor.shared(sample.values)
-    data.tag.gsn_sample = sample
-    return data
-
-
-def sample_behind(value: Any) -> Sample | None:
-    """Return the observations in ``value``, unless they can change after compilation."""
-    if isinstance(value, Constant) and value.ndim == 1 and len(value.data) >= _FEWEST_VALUES:
-        return Sample(value.data.astype(float)) if np.isfinite(value.data).all() else None
-    return getattr(value.tag, "gsn_sample", None)
-
-
-def grouped(sample: Sample, *parameters: Any) -> tuple[list[Sample], TensorVariable] | None:
-    """Split a sample into groups that share (mu, sigma, p); return them with a row for each.
+def grouped(sample: Sample, *parameters: Any) -> tuple[Summarise, TensorVariable] | None:
+    """Find the groups that share (mu, sigma, p); return how to tally them, and a row for each.
 
     That works if each parameter is a single number or ``vector[index]``, for one constant index.
     """
     varying = [parameter for parameter in parameters if not all(parameter.type.broadcastable)]
     if not varying:
-        return [sample], pt.stack([v.astype("float64").squeeze() for v in parameters])[None]
+        return _tallies, pt.stack([v.astype("float64").squeeze() for v in parameters])[None]
     index, *others = map(_constant_index, varying)
     if np.shape(index) != (len(sample),) or not all(np.array_equal(index, i) for i in others):
         return None
     labels, positions = np.unique(index, return_inverse=True)
     if len(sample) < _LEAST_GROUP_SIZE * len(labels):
         return None
-    used = pytensor.shared(labels.astype(np.int64))
+    used = shared(labels.astype(np.int64))
     columns = [v.owner.inputs[0][used] if v in varying else v.squeeze() for v in parameters]
     thetas = pt.stack([pt.second(used, column.astype("float64")) for column in columns], axis=1)
-    return [sample.select(rows) for rows in rows_by_group(positions)], thetas
+    return partial(_tallies, positions=positions), thetas
+
+
+def _tallies(sample: Sample, positions: np.ndarray | None = None) -> Sequence[np.ndarray]:
+    if positions is None:
+        return concatenated([sample.tally])
+    if len(sample) != len(positions):
+        raise ValueError(f"There are {len(sample)} values for {len(positions)} group labels.")
+    return concatenated([sample.select(rows).tally for rows in rows_by_group(positions)])
 
 
 def _constant_index(parameter: TensorVariable) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, disconnected_type
 from pytensor.graph.basic import Apply, Variable
@@ -12,9 +11,8 @@ from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import Sample
 from gsn_pymc.ops.series import LogLikelihoodHessian
-from gsn_pymc.series.groups import INTERVALS, POINTS, concatenated, linked_group_totals
+from gsn_pymc.series.groups import INTERVALS, POINTS, linked_group_totals
 
 _fill_totals = linked_group_totals.call
 
@@ -43,12 +41,6 @@ class TotalLogLikelihood(Op):
         if not isinstance(cotangents[1].type, DisconnectedType):
             terms.append((_hessians(*inputs) * cotangents[1][:, None]).sum(axis=-1))
         return [sum(terms), *(disconnected_type() for _ in inputs[1:])]
-
-
-def total_log_likelihood(samples: Sequence[Sample], thetas: TensorVariable) -> TensorVariable:
-    """Return the log-likelihood of samples that each have a row of (mu, sigma, p)."""
-    arrays = concatenated([sample.tally for sample in samples])
-    return TotalLogLikelihood()(thetas, *(pytensor.shared(a, borrow=True) for a in arrays))[0]
 
 
 def evaluate_total(*inputs: Any) -> tuple[np.ndarray, np.ndarray]:
