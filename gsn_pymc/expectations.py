@@ -27,7 +27,7 @@ def raw_moment(order: int, mu: Array, sigma: Array, p: Array) -> Array:
     mu, sigma, p = np.broadcast_arrays(*(np.asarray(v, dtype=float) for v in (mu, sigma, p)))
     term, whole = np.full((2, order + 2, *mu.shape), -np.inf)
     term[0] = whole[0] = 0.0
-    with np.errstate(divide="ignore", over="ignore"):
+    with np.errstate(all="ignore"):
         log_mu, log_variance = np.log(abs(mu)), 2 * np.log(sigma)
         for n in range(1, order + 1):
             term[n] = np.logaddexp(log_mu + term[n - 1], log_variance + term[n - 2]) - math.log(n)

@@ -43,10 +43,11 @@ def build_latent_model(
     start = np.rint(count_moments(sample.values, sample.values, *posterior.dominant_theta)[0])
     with pm.Model(model=None) as model:
         mu, sigma, p = add_parameters(posterior.priors, posterior.anchors)
-        _, count = draw_count(normalize_rng_param(None), (len(sample),), p)
+        model.add_coord(OBSERVATION, length=len(sample))
+        _, count = draw_count(normalize_rng_param(None), (model.dim_lengths[OBSERVATION],), p)
         x = add_observations("x", sample, mu, sigma, p, count=count)
         width = arguments_of(x).width()
-        counts = CountRV.given(count, sample.values, width, mu, sigma, p, start)
+        counts = CountRV.given(count, x, width, mu, sigma, p, start)
         model.register_rv(counts, "N", dims=(OBSERVATION,))
     remember(model, posterior)
     return model

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor.variable import TensorVariable
 
@@ -26,16 +26,14 @@ class CountRV(SymbolicRandomVariable):
     def given(
         cls, count: Any, data: Any, width: Any, mu: Any, sigma: Any, p: Any, start: Any
     ) -> Any:
-        """Each datum stands for an interval if ``width`` is positive."""
+        """``data`` is the observed variable itself, so that N follows whatever it is set to.
+
+        Each datum stands for an interval if ``width`` is positive.
+        """
         arguments = [pt.as_tensor(v) for v in (count, data, width, mu, sigma, p, start)]
         inner = [argument.type() for argument in arguments]
         output = pt.minimum(inner[0], 2.0**62).astype("int64")
         return cls(inputs=inner, outputs=[output], ndim_supp=0)(*arguments)
-
-
-@_support_point.register(CountRV)
-def _start(op: CountRV, rv: Any, *inputs: Any) -> TensorVariable:
-    return inputs[-1]
 
 
 @_logprob.register(CountRV)

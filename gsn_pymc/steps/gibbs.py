@@ -23,10 +23,7 @@ def latent_counts(model: pm.Model, core: Core | None) -> TensorVariable | None:
     if core is None:
         return None
     for variable in model.free_RVs:
-        if (
-            isinstance(variable.owner.op, CountRV)
-            and variable.owner.inputs[0] in core.observed.owner.inputs
-        ):
+        if isinstance(variable.owner.op, CountRV) and core.observed in variable.owner.inputs:
             others = [extra for extra in core.extras if extra is not variable]
             return None if variable in ancestors(others) else variable
     return None
@@ -77,7 +74,7 @@ class GSNGibbs(GSNJump):
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:
-        call = current_sample_call()
+        call = current_sample_call(var)
         core = find_core(call.model) if call and call.step is None else None
         counts = latent_counts(call.model, core) if call else None
         if core and counts is not None and var in (counts, *core.variables):

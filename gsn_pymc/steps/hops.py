@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pymc as pm
 from pymc.blocking import DictToArrayBijection, PointType, RaveledVars, StatsType
+from pymc.pytensorf import extract_obs_data
 from pymc.step_methods.compound import BlockedStep
 from pymc.util import get_random_generator
 
@@ -22,11 +23,22 @@ class Landscape(NamedTuple):
     families: list[ModeFamily]
     # The covariance at the dominant mode, if it is known.
     metric: np.ndarray | None = None
+    # The observations for which they were found.
+    data: np.ndarray | None = None
+
+    def is_current(self, model: pm.Model) -> bool:
+        """Say whether the model still has just the one likelihood, of the same observations."""
+        terms = model.observed_RVs + model.potentials
+        return len(terms) == 1 and np.array_equal(_observations(model), np.asarray(self.data))
+
+
+def _observations(model: pm.Model) -> np.ndarray:
+    return extract_obs_data(model.rvs_to_values[model.observed_RVs[0]])
 
 
 def attach_landscape(model: pm.Model, landscape: Landscape) -> None:
     """Tag a model with its modes. A stale tag is harmless: the model's own logp judges each hop."""
-    model.observed_RVs[0].tag.gsn_landscape = landscape
+    model.observed_RVs[0].tag.gsn_landscape = landscape._replace(data=_observations(model))
 
 
 def landscape_of(model: pm.Model) -> Landscape | None:
