@@ -1,7 +1,7 @@
 """How this package compiles with numba."""
 
+import contextlib
 import hashlib
-import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,29 +13,27 @@ from numba.core import cgutils, event
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic, register_jitable
 
-_fingerprints: dict[str, str] = {}
+
+def _hash_of_source() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
-def _fingerprint(function: Callable[..., Any]) -> str:
-    """Hash a function's module and every compiled module that it draws on."""
-    module = function.__module__
-    if module not in _fingerprints:
-        used = {getattr(value, "__module__", None) for value in function.__globals__.values()}
-        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())
-        for name in sorted(_fingerprints.keys() & used):
-            digest.update(_fingerprints[name].encode())
-        _fingerprints[module] = digest.hexdigest()
-    return _fingerprints[module]
+_SOURCE = _hash_of_source()
+"""Keys every cache. Compiled code takes in functions and constants from all over the package."""
 
 
 def _compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         compiled = numba.njit(
-            function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+            function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
         )
         if isinstance(compiled, Dispatcher):
-            # numba's cache watches one file, and would keep a caller whose callee was edited.
-            compiled._cache._cache_file._source_stamp = _fingerprint(function)
+            with contextlib.suppress(RuntimeError):  # no folder is writable, so go without
+                compiled.enable_caching()
+                compiled._cache._cache_file._source_stamp = _SOURCE  # numba's watches one file
         return cast(F, compiled)
 
     return decorate
@@ -63,7 +61,6 @@ def jit_sum[F: Callable[..., Any]](function: F) -> F:
 
 def jit_shared[F: Callable[..., Any]](function: F) -> F:
     """Leave a function to NumPy in Python, and let compiled code call it too."""
-    _fingerprint(function)
     return cast(F, register_jitable(fastmath=False, error_model="numpy")(function))
 
 
@@ -96,7 +93,8 @@ class Linked:
     def __init__(self, function: Any, signature: Any, calls: "Linked | None" = None) -> None:
         self._function, self._signature, self._calls = function, signature, calls
         self._is_loaded = False
-        self.symbol = f"gsn_pymc_{function.__name__}_{_fingerprint(function.py_func)[:16]}"
+        # The Ops also use it as their key in PyTensor's cache.
+        self.symbol = f"gsn_pymc_{function.__name__}_{_SOURCE[:16]}"
 
         def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
             convention, types = context.call_conv, (signature.return_type, signature.args)
@@ -110,7 +108,6 @@ class Linked:
             return signature.return_type(arguments), generate
 
         self.call: Any = intrinsic(call)
-        self.call.__module__ = function.__module__
 
     def __call__(self, *arguments: Any) -> Any:
         self.load()
@@ -120,6 +117,8 @@ class Linked:
         """Compile the function, or read it from the cache, and publish its address."""
         if self._is_loaded:
             return
+        if not isinstance(self._function, Dispatcher):
+            raise RuntimeError("gsn_pymc computes in compiled code. Unset NUMBA_DISABLE_JIT.")
         if self._calls:
             self._calls.load()
         with event.install_listener("numba:compile", _NOTICE):
