@@ -28,6 +28,7 @@ from .estimation.multivariate import fit_multivariate_mle as fit_multivariate_ml
 from .estimation.optimum import fit_map as fit_map
 from .estimation.optimum import fit_mle as fit_mle
 from .exceptions import ConvergenceWarning as ConvergenceWarning
+from .exceptions import RecordingWarning as RecordingWarning
 from .fitting.fit import fit as fit
 from .fitting.many import fit_many as fit_many
 from .fitting.pointwise import add_log_likelihood as add_log_likelihood

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gsn_pymc.data.checks import is_number
+from gsn_pymc.data.sample import Sample
 
 PARAMETERS = ("mu", "sigma", "p")
 
-HYPERPARAMETERS = {
+_PAIRS = {
     "mu": ("mean", "sd"),
     "sigma": ("shape", "scale"),
     "sigma2": ("shape", "scale"),
@@ -41,6 +42,22 @@ class Family(IntEnum):
     INVERSE_GAMMA_ON_SQUARE = 4
     BETA = 5
     CUSTOM = 6
+    LOG_UNIFORM = 7
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    """The default prior for sigma: flat in log sigma between two soft ends.
+
+    The density of log sigma is (exp(-(low / sigma)^2) - exp(-(high / sigma)^2)) / log(high / low).
+    It is that of a log-uniform scale over the root of a standard exponential.
+    """
+
+    low: float
+    high: float
+
+    def __repr__(self) -> str:
+        return f"LogUniform({self.low:.3g}, {self.high:.3g})"
 
 
 _FAMILIES = {
@@ -61,6 +78,16 @@ class Marginal(NamedTuple):
     low: float
     high: float
     distribution: Any = None
+
+    def hyperparameters(self) -> dict[str, Any]:
+        """Name the prior's numbers, as results record them in ``constant_data``."""
+        if self.family in (Family.FIXED, Family.FLAT, Family.CUSTOM):
+            return {}
+        labels = ("low", "high") if self.family == Family.LOG_UNIFORM else _PAIRS[self.keyword]
+        return {
+            f"{self.keyword}_prior_{labels[0]}": self.a,
+            f"{self.keyword}_prior_{labels[1]}": self.b,
+        }
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,17 +133,18 @@ class Priors:
         """Return only the fixed values."""
         return type(self)(**{key: v for key, v in self.given().items() if isinstance(v, float)})
 
-    def with_defaults(self, values: np.ndarray) -> Self:
-        """Fill in what was left out, in the units of ``values``.
+    def with_defaults(self, sample: Sample) -> Self:
+        """Fill in what was left out, in the units of the sample.
 
-        Sigma's prior is nearly flat in log sigma from a ten-thousandth of the data's spread up:
-        an InverseGamma forbids values under its scale, and the teeth of a comb can be narrow.
+        The teeth of a comb can be very narrow, so sigma's prior reaches as far down as the data
+        can resolve. Sigma is at most the root mean square of the law.
         """
         defaults: dict[str, Prior] = {}
+        size = math.sqrt(np.mean(np.square(sample.values)))
         if self.mu is None:
-            defaults["mu"] = 0.0, 2.5 * math.sqrt(np.mean(np.square(values)))
+            defaults["mu"] = 0.0, 2.5 * size
         if self.sigma is None and self.sigma2 is None:
-            defaults["sigma"] = 0.1, 1e-4 * robust_spread(values)
+            defaults["sigma"] = LogUniform(sample.least_sigma(size), 5 * size)
         if self.p is None:
             defaults["p"] = 1.0, 1.0
         return replace(self, **defaults)
@@ -127,12 +155,9 @@ class Priors:
         return tuple(_marginal(keyword, getattr(self, keyword)) for keyword in keywords)
 
     def hyperparameters(self) -> dict[str, float]:
-        """Name each number in these priors, as results record them in ``constant_data``."""
+        """Name each number in these priors."""
         return {
-            f"{keyword}_prior_{label}": number
-            for keyword, prior in self.given().items()
-            if isinstance(prior, tuple)
-            for label, number in zip(HYPERPARAMETERS[keyword], prior, strict=True)
+            key: v for marginal in self.marginals() for key, v in marginal.hyperparameters().items()
         }
 
 
@@ -144,8 +169,8 @@ def as_priors(priors: PriorsLike, name: str = "priors") -> Priors:
         return Priors()
     if not isinstance(priors, Mapping):
         raise TypeError(f"{name} must be a Priors or a dict, not a {type(priors).__name__}.")
-    if unknown := [key for key in priors if key not in HYPERPARAMETERS]:
-        known = ", ".join(HYPERPARAMETERS)
+    if unknown := [key for key in priors if key not in _PAIRS]:
+        known = ", ".join(_PAIRS)
         raise ValueError(f"{name} has the unknown key {unknown[0]!r}. The keys are {known}.")
     return Priors(**priors)
 
@@ -166,12 +191,14 @@ def robust_spread(values: np.ndarray) -> float:
 
 def _checked(keyword: str, prior: Any) -> Prior:
     low, high = _RANGES[keyword]
-    first, second = HYPERPARAMETERS[keyword]
+    first, second = _PAIRS[keyword]
     if is_number(prior):
         if not (low < prior <= high and prior < math.inf):
             allowed = "(0, 1]" if keyword == "p" else f"({low:g}, {high:g})"
             raise ValueError(f"The fixed value of {keyword} must lie in {allowed}, not {prior}.")
         return float(prior)
+    if isinstance(prior, LogUniform) and keyword == "sigma":
+        return prior
     if hasattr(prior, "owner"):
         _marginal(keyword, prior)
         return prior
@@ -194,6 +221,8 @@ def _marginal(keyword: str, prior: Prior) -> Marginal:
         return Marginal(keyword, Family.FLAT, 0.0, 0.0, low, high)
     if isinstance(prior, tuple):
         return Marginal(keyword, _FAMILIES[keyword], prior[0], prior[1], low, high)
+    if isinstance(prior, LogUniform):
+        return Marginal(keyword, Family.LOG_UNIFORM, float(prior.low), float(prior.high), low, high)
     if isinstance(prior, float):
         value = math.sqrt(prior) if keyword == "sigma2" else prior
         return Marginal(keyword, Family.FIXED, value, 0.0, low, high)

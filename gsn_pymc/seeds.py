@@ -7,7 +7,7 @@ import numpy as np
 from gsn_pymc.data.checks import Seed
 
 
-def as_generator(seed: Seed | np.random.RandomState) -> np.random.Generator:
+def as_generator(seed: Seed) -> np.random.Generator:
     """Return a generator that can spawn. A seed is left as it was, and a generator moves on."""
     if isinstance(seed, np.random.RandomState):
         return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))

@@ -111,3 +111,17 @@ def brute_vector(x, mu, cov, p, terms=150):
         for k in range(1, terms)
     ]
     return special.logsumexp(parts, axis=0)
+
+
+class SoftEnds:
+    """A log-uniform scale over the root of a standard exponential."""
+
+    def __init__(self, low, high):
+        self.scale = stats.loguniform(low, high)
+        self.nodes = self.scale.ppf((np.arange(2000) + 0.5) / 2000)
+
+    def rvs(self, size, random_state):
+        return self.scale.rvs(size, random_state) / np.sqrt(random_state.exponential(size=size))
+
+    def cdf(self, x):
+        return np.exp(-((self.nodes / np.expand_dims(x, -1)) ** 2)).mean(axis=-1)

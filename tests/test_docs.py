@@ -41,6 +41,13 @@ def test_the_reference_has_every_public_name():
 
 def test_every_public_function_is_timed():
     names = [*gsn_pymc.__all__, *gsn_pymc.plots.__all__]
-    results = {"Analysis", "BayesFactor", "ConvergenceWarning", "Estimate", "Evidence"}
+    results = {
+        "Analysis",
+        "BayesFactor",
+        "ConvergenceWarning",
+        "Estimate",
+        "Evidence",
+        "RecordingWarning",
+    }
     untimed = {name for name in names if f"`{name}`" not in " ".join(CALLS)}
     assert untimed - {"datasets", "plots", "stats"} == results

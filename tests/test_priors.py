@@ -1,9 +1,19 @@
+from dataclasses import astuple
+
 import numpy as np
 import pymc as pm
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
-from gsn_pymc.priors import Priors, as_priors
+import gsn_pymc as gsn
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
+from gsn_pymc.distributions.log_uniform import SoftLogUniform
+from gsn_pymc.posterior.posterior import Posterior
+from gsn_pymc.posterior.target import log_densities
+from gsn_pymc.priors import LogUniform, Priors, as_priors
+from tests.answers import SoftEnds, assert_recovers, simulate
 
 
 @pytest.mark.parametrize(
@@ -34,8 +44,34 @@ def test_a_model_variable_is_refused():
         Priors(mu=pm.Normal("m"))
 
 
-def test_defaults_follow_the_units(rng):
-    x = rng.gamma(2, size=50)
-    first, second = Priors().with_defaults(x), Priors().with_defaults(-1e6 * x)
+@pytest.mark.parametrize("decimals", [1, 20])
+def test_defaults_follow_the_units(rng, decimals):
+    x = rng.gamma(2, size=50).round(decimals)
+    first, second = (Priors().with_defaults(as_sample(values)) for values in (x, -1e6 * x))
     assert_allclose(second.mu, np.multiply(first.mu, 1e6))
-    assert_allclose(second.sigma, np.multiply(first.sigma, [1, 1e6]))
+    assert_allclose(astuple(second.sigma), np.multiply(astuple(first.sigma), 1e6))
+
+
+def test_the_default_for_sigma_is_one_law_in_draws_graph_and_compiled_code():
+    law, sigmas = SoftEnds(0.01, 30), np.geomspace(0.005, 200, 9)
+    density = (law.cdf(sigmas * 1.0001) - law.cdf(sigmas * 0.9999)) / (2e-4 * sigmas)
+    prior = SoftLogUniform.dist(0.01, 30.0)
+    assert_allclose(pm.logp(prior, sigmas).eval(mode="FAST_COMPILE"), np.log(density), atol=1e-3)
+    target = Posterior(Sample(np.empty(0)), Priors(0, LogUniform(0.01, 30), p=1)).target
+    assert_allclose(
+        log_densities(target, np.log(sigmas)[:, None]), np.log(density * sigmas), atol=1e-3
+    )
+    draws = pm.draw(SoftLogUniform.dist(0.01, 30.0, size=4000), random_seed=1, mode="FAST_COMPILE")
+    assert stats.kstest(draws, law.cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("factor", [1, -1e7])
+def test_the_default_reaches_the_narrowest_teeth(rng, factor):
+    posterior = gsn.fit(factor * simulate(rng, 1, 0.0002, 0.001, 100), random_seed=1).posterior
+    assert_recovers(posterior, {"mu": factor, "sigma": 0.0002 * abs(factor), "p": 0.001})
+
+
+def test_the_default_prior_predictive_is_of_the_datas_size(rng):
+    x = simulate(rng, 30, 15, 0.4, 200).round()
+    prior = pm.sample_prior_predictive(2000, gsn.build_model(x), random_seed=1).prior_predictive
+    assert np.quantile(abs(prior.x), 0.95) < 100 * x.mean()

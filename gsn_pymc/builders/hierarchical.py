@@ -9,8 +9,9 @@ import pytensor.tensor as pt
 from gsn_pymc.builders.parts import add_observations, add_parameter, recorded_constant
 from gsn_pymc.builders.settling import worth_a_hop
 from gsn_pymc.data.checks import as_positive
-from gsn_pymc.data.groups import as_coordinate, as_groups
-from gsn_pymc.data.sample import OBSERVATION, as_sample
+from gsn_pymc.data.groups import as_coordinate, as_groups, rows_by_group
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.distributions.anchored import Centred, Pooled, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.groups import Population, fit_groups
@@ -60,10 +61,10 @@ def build_hierarchical_model(
         As for ``build_model``.
     """
     values, labels, positions = as_groups(data, groups, column)
-    sample = as_sample(values, resolution)
+    sample = as_sample(values, resolution, groups=rows_by_group(positions))
     if len(labels) < 2:
         raise ValueError("groups has a single label. For one sample, use build_model.")
-    priors = as_priors(priors).with_defaults(values)
+    priors = as_priors(priors).with_defaults(sample)
     scales = {"mu": 0.5 * np.sqrt(np.mean(values**2)), "sigma": 0.5, "p": 0.75}
     for name, scale in (spreads or {}).items():
         if name not in scales:

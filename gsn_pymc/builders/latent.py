@@ -7,7 +7,8 @@ import pymc as pm
 from pymc.pytensorf import normalize_rng_param
 
 from gsn_pymc.builders.parts import add_observations, add_parameters
-from gsn_pymc.data.sample import OBSERVATION, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.distributions.counts import CountRV
 from gsn_pymc.distributions.gsn import draw_count
 from gsn_pymc.distributions.recorded import arguments_of
@@ -46,8 +47,7 @@ def build_latent_model(
         model.add_coord(OBSERVATION, length=len(sample))
         _, count = draw_count(normalize_rng_param(None), (model.dim_lengths[OBSERVATION],), p)
         x = add_observations("x", sample, mu, sigma, p, count=count)
-        width = arguments_of(x).width()
-        counts = CountRV.given(count, x, width, mu, sigma, p, start)
+        counts = CountRV.given(count, sample.values, arguments_of(x), start)
         model.register_rv(counts, "N", dims=(OBSERVATION,))
     remember(model, posterior)
     return model

@@ -5,7 +5,7 @@ from typing import Any
 import pymc as pm
 
 from gsn_pymc.builders.parts import add_observations, add_parameters
-from gsn_pymc.data.sample import Truncation
+from gsn_pymc.data.intake import Truncation
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.priors import PriorsLike
 from gsn_pymc.steps.recognition import remember

@@ -49,9 +49,9 @@ def build_mixture_model(
     if components == 1:
         raise ValueError("components must be at least 2. For one, use build_model.")
     concentration = as_positive(concentration, "concentration")
-    priors = as_priors(priors).with_defaults(sample.values)
+    priors = as_priors(priors).with_defaults(sample)
     fits = search_mixtures(sample, priors, components)[-1]
-    sample = sample.settled(0.7 * fits[0].thetas[:, 1].min())
+    sample = sample.settled(fits[0].thetas[:, 1])
     units = rough_units(fits[0].thetas, fits[0].weights * len(sample))
     anchors = [rough_anchors(priors, fit.thetas, len(sample) / components, units) for fit in fits]
 

@@ -7,14 +7,20 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from gsn_pymc.builders.parts import add_parameter
+from gsn_pymc.builders.parts import add_parameter, recorded_constant
 from gsn_pymc.builders.settling import settle
 from gsn_pymc.data.checks import as_positive
-from gsn_pymc.data.sample import OBSERVATION, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.distributions.multivariate import MvGSN
 from gsn_pymc.estimation.coordinates import rough_anchors, rough_units
-from gsn_pymc.estimation.multivariate import MultivariateEstimate, as_vectors, search_multivariate
+from gsn_pymc.estimation.multivariate import (
+    MultivariateEstimate,
+    as_vectors,
+    conditional_sds,
+    search_multivariate,
+)
 from gsn_pymc.priors import Family, Marginal, Priors, PriorsLike, as_priors
 from gsn_pymc.steps.hops import attach_landscape
 
@@ -45,21 +51,18 @@ def build_multivariate_model(
     if len(units) != len(names):
         raise ValueError(f"resolution has {len(units)} entries for {len(names)} columns.")
     samples = list(map(as_sample, x.T, units))
-    by_column = [as_priors(priors).with_defaults(column) for column in x.T]
-    fits = search_multivariate(x)
+    by_column = [as_priors(priors).with_defaults(sample) for sample in samples]
+    fits = search_multivariate(x, samples)
     mu_units = rough_units(_thetas(fits[0], len(x)), len(x))
     anchors = [_anchors(by_column[0], fit, len(x), mu_units) for fit in fits]
-    model = _model(x, names, by_column, eta, anchors[0], np.zeros(len(names)))
+    model = _model(x, names, by_column, eta, anchors[0], {})
     starts = [{name: anchor[0] for name, anchor in of_fit.items()} for of_fit in anchors]
     landscape = settle(model, starts, len(x), climbs=4)
 
-    # What matters is the rounding beside a column's sd given all the others.
-    sds = np.diag(np.linalg.inv(fits[0].cov)) ** -0.5
-    is_coarse = 0.8 * sds < [sample.rounded_below for sample in samples]
-    if is_coarse.any():
-        widths = is_coarse * [sample.resolution for sample in samples]
+    samples = list(map(Sample.settled, samples, conditional_sds(fits[0].cov)))
+    if coarse := {j: sample for j, sample in enumerate(samples) if sample.is_coarse}:
         settled = {v.name: model[f"{v.name}_anchor"].get_value() for v in model.free_RVs}
-        model = _model(x, names, by_column, eta, anchors[0] | settled, widths)
+        model = _model(x, names, by_column, eta, anchors[0] | settled, coarse)
         attach_landscape(model, landscape)
     return model
 
@@ -70,7 +73,7 @@ def _model(
     by_column: list[Priors],
     eta: float,
     anchors: dict[str, np.ndarray],
-    widths: np.ndarray,
+    coarse: dict[int, Sample],
 ) -> pm.Model:
     on_mu, on_sigma, on_p = zip(*(priors.marginals() for priors in by_column), strict=True)
     coords = {COLUMN: names, OTHER_COLUMN: names, OBSERVATION: range(len(x))}
@@ -83,11 +86,14 @@ def _model(
         pm.Deterministic("corr", root @ root.T, dims=(COLUMN, OTHER_COLUMN))
         pm.Deterministic("cov", chol @ chol.T, dims=(COLUMN, OTHER_COLUMN))
         location = 0.0
-        if widths.any():
+        if coarse:
             # There is no interval likelihood in several dimensions, so the errors are sampled.
-            model.add_coord("rounded_column", [names[j] for j in np.flatnonzero(widths)])
+            model.add_coord("rounded_column", [names[j] for j in coarse])
             errors = pm.Uniform("rounding_error", -0.5, 0.5, dims=(OBSERVATION, "rounded_column"))
-            location = errors @ np.diag(widths)[widths > 0]
+            lower, upper = np.transpose([s.bounds(0.0) for s in coarse.values()], (1, 2, 0))
+            offsets = x[:, list(coarse)] - (lower + upper) / 2
+            widths = recorded_constant("resolution", upper - lower, (OBSERVATION, "rounded_column"))
+            location = (offsets + errors * widths) @ np.eye(len(names))[list(coarse)]
         options = {"observed": pytensor.shared(x), "dims": (OBSERVATION, COLUMN)}
         MvGSN("x", mu, chol=chol, p=p, location=location, **options)
     return model

@@ -11,22 +11,28 @@ from pytensor.tensor.variable import TensorVariable
 from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import Centred, Stretched, anchored
 from gsn_pymc.distributions.gsn import GSN
+from gsn_pymc.distributions.log_uniform import SoftLogUniform
 from gsn_pymc.distributions.recorded import Arguments, RecordedGSN
-from gsn_pymc.ops.summing import fixed_data
-from gsn_pymc.priors import HYPERPARAMETERS, PARAMETERS, Family, Marginal, Priors
+from gsn_pymc.ops.observations import fixed_data
+from gsn_pymc.priors import PARAMETERS, Family, Marginal, Priors
+
+FITTED_OBSERVATION = "fitted_observation"
 
 _FAMILIES = {
     Family.NORMAL: pm.Normal,
     Family.INVERSE_GAMMA: pm.InverseGamma,
     Family.INVERSE_GAMMA_ON_SQUARE: pm.InverseGamma,
     Family.BETA: pm.Beta,
+    Family.LOG_UNIFORM: SoftLogUniform,
 }
 
 
 def recorded_constant(name: str, value: Any, dims: Any = None, dtype: type = float) -> Any:
     """Make a constant that results keep in their ``constant_data``."""
     constant = pt.constant(np.asarray(value, dtype=dtype), name=name)
-    pm.modelcontext(None).register_data_var(constant, dims=dims and (dims,))
+    pm.modelcontext(None).register_data_var(
+        constant, dims=(dims,) if isinstance(dims, str) else dims
+    )
     return constant
 
 
@@ -41,12 +47,9 @@ def add_parameter(
         # A copy, so that one distribution can serve several variables and models.
         prior = change_dist_size(marginal.distribution, shape)
     else:
-        labels = [
-            f"{marginal.keyword}_prior_{label}" for label in HYPERPARAMETERS[marginal.keyword]
-        ]
         hyperparameters = (
             recorded_constant(label, value, dims if np.ndim(value) else None)
-            for label, value in zip(labels, (marginal.a, marginal.b), strict=True)
+            for label, value in marginal.hyperparameters().items()
         )
         prior = _FAMILIES[marginal.family].dist(*hyperparameters, shape=shape or None)
     transform = Centred(marginal.low, marginal.high) if len(anchor) == 2 else Stretched()
@@ -74,6 +77,10 @@ def observations_of(sample: Sample, **extras: Any) -> tuple[TensorVariable, dict
     model = pm.modelcontext(None)
     if OBSERVATION not in model.dim_lengths:
         model.add_coord(OBSERVATION, length=len(sample))
+    # pm.set_data can give a regression new rows, which were not recorded as the fitted ones were.
+    rows = FITTED_OBSERVATION if "location" in extras else OBSERVATION
     for key, value in sample.recording().items():
-        extras[key] = recorded_constant(key, value, OBSERVATION if np.ndim(value) else None)
+        if np.ndim(value) and rows not in model.dim_lengths:
+            model.add_coord(rows, length=len(sample))
+        extras[key] = recorded_constant(key, value, rows if np.ndim(value) else None)
     return fixed_data(sample), extras and extras | {"origin": sample.origin}

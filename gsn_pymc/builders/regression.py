@@ -14,7 +14,8 @@ from gsn_pymc.data.censoring import from_kinds
 from gsn_pymc.data.checks import as_positive
 from gsn_pymc.data.design import from_arrays, from_formula, orthogonalised
 from gsn_pymc.data.frames import column_or_values, matched
-from gsn_pymc.data.sample import OBSERVATION, Truncation, as_sample
+from gsn_pymc.data.intake import Truncation, as_sample
+from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.distributions.anchored import Centred, anchored
 from gsn_pymc.estimation.coordinates import rough_anchors
 from gsn_pymc.estimation.regression import guesses, promising
@@ -89,9 +90,9 @@ def build_regression_model(
 
     candidates = list(guesses(basis, y, has_intercept))
     residuals = y - candidates[0][0]
-    priors = _error_priors(as_priors(priors), symmetric, y, residuals)
+    priors = _error_priors(as_priors(priors), symmetric, sample, residuals)
     fitted, thetas = promising(sample, priors, candidates)
-    sample = sample.settled(0.6 * thetas[0, 1])
+    sample = sample.settled(thetas[0, 1])
     anchors = rough_anchors(priors, thetas, len(y), _unit(residuals, thetas[0, 0]))
     coefficients = fitted @ basis / len(y) + thetas[:, :1] * constant
     widths = np.full(len(root), thetas[0, 1] / np.sqrt(len(y) * thetas[0, 2]))
@@ -121,12 +122,14 @@ def build_regression_model(
     return model
 
 
-def _error_priors(priors: Priors, symmetric: bool, y: np.ndarray, residuals: np.ndarray) -> Priors:
+def _error_priors(priors: Priors, symmetric: bool, y: Sample, residuals: np.ndarray) -> Priors:
     if symmetric and priors.mu not in (None, 0):
         raise ValueError("symmetric=True fixes mu at 0, but priors gives mu too. Drop one of them.")
-    if residuals.std() < 1e-10 * y.std():
+    if residuals.std() < 1e-10 * y.values.std():
         raise ValueError("The covariates fit y exactly, so there is no error to model.")
-    return (replace(priors, mu=0) if symmetric else priors).with_defaults(residuals)
+    return (replace(priors, mu=0) if symmetric else priors).with_defaults(
+        replace(y, values=residuals)
+    )
 
 
 def _unit(residuals: np.ndarray, mu: float) -> float:

@@ -29,7 +29,8 @@ def settle(model: pm.Model, starts: Sequence[Start], size: int, climbs: int = 6)
     function = model.logp_dlogp_function(ravel_inputs=True)
 
     def objective(points: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(map(np.array, zip(*(function(point.copy()) for point in points), strict=True)))
+        pairs = [function(point.astype(function.dtype)) for point in points]
+        return tuple(np.array(column, float) for column in zip(*pairs, strict=True))
 
     flat = np.array([np.hstack([np.ravel(start[name]) for name in names]) for start in starts])
     points = (flat - centre) / scale

@@ -3,14 +3,17 @@
 import json
 import warnings
 from argparse import Namespace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 import gsn_pymc as gsn
 from gsn_pymc.cli.output import check_destination, save
+from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.reading import read_table
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.fitting.convergence import diagnostic_problems
 from gsn_pymc.fitting.summaries import parameter_summary
 
@@ -38,7 +41,8 @@ def compare(options: Namespace) -> None:
     """Rank GSN and its rivals."""
     name, sample = _column(options)
     table = gsn.compare_distributions(sample)
-    _print(options, f"Fits to {len(sample):,} values of {name!r}, least BIC first", table, "{:.3f}")
+    title = f"Fits to {len(sample):,} values of {name!r}, least BIC first"
+    _print(options, title, table, "{:.3f}", table.attrs["recording"])
 
 
 def _column(options: Namespace) -> tuple[str, Sample]:
@@ -62,10 +66,14 @@ def _report(options: Namespace, idata: xr.DataTree, title: str, label: str) -> N
         warnings.warn(f"{count} draws ended in a divergence.", stacklevel=1)
     if options.out:
         save(options.out, options.overwrite, idata, summary, label)
-    _print(options, f"{title}; lower and upper bound the 95% interval", summary, "{:.5g}")
+    constants: Any = idata.children.get("constant_data", {})
+    grid = Sample.from_recording(np.empty(0), constants).describe_grid()
+    _print(options, f"{title}; lower and upper bound the 95% interval", summary, "{:.5g}", grid)
 
 
-def _print(options: Namespace, title: str, table: pd.DataFrame, number_format: str) -> None:
+def _print(
+    options: Namespace, title: str, table: pd.DataFrame, number_format: str, grid: str
+) -> None:
     if options.json:
         print(json.dumps(table.astype(object).where(table.notna(), None).to_dict(orient="index")))
         return
@@ -73,5 +81,6 @@ def _print(options: Namespace, title: str, table: pd.DataFrame, number_format: s
     print(
         title,
         table.rename_axis(None).to_string(float_format=number_format.format, formatters=formats),
+        f"resolution: {grid}",
         sep="\n",
     )

@@ -11,10 +11,12 @@ from scipy.special import expit, logsumexp
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.comparison.training import log_pair_marginals, training_pairs
 from gsn_pymc.data.checks import Seed, as_count, as_positive
-from gsn_pymc.data.sample import Sample, Truncation, as_sample
+from gsn_pymc.data.intake import Truncation, as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.optimum import fit_mle
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.priors import Priors, PriorsLike, as_priors
+from gsn_pymc.seeds import as_generator
 
 NORMAL = Priors(p=1)
 
@@ -86,7 +88,7 @@ def bayes_factor(
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
     posteriors = rival_posteriors(as_sample(data, resolution, truncation), null, alternative)
-    return _between(posteriors, prior_odds, np.random.default_rng(random_seed))
+    return _between(posteriors, prior_odds, as_generator(random_seed))
 
 
 def bayes_factor_bound(
@@ -123,7 +125,7 @@ def intrinsic_bayes_factors(
     are used, and ``error`` allows for that.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    sample, rng = as_sample(data, resolution), np.random.default_rng(random_seed)
+    sample, rng = as_sample(data, resolution), as_generator(random_seed)
     sample.require_complete("intrinsic_bayes_factors")
     training, share = training_pairs(rng, sample.values, as_count(pairs, "pairs", least=2))
     posteriors = rival_posteriors(sample, null, alternative)

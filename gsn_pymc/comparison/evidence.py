@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.data.sample import Truncation
+from gsn_pymc.data.intake import Truncation
 from gsn_pymc.estimation.optimum import fit_mle
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior, make_posterior
 from gsn_pymc.posterior.target import log_density
 from gsn_pymc.priors import PriorsLike
+from gsn_pymc.seeds import as_generator
 
 _BATCH, _MOST_BATCHES = 4000, 25
 _TARGET_ERROR = 0.004
@@ -55,7 +56,7 @@ def log_evidence(
         raise ValueError(f"method must be 'importance', 'laplace' or 'bic', not {method!r}.")
     posterior = make_posterior(data, priors, resolution, truncation)
     if method == "importance" or not posterior.modes:
-        return evidence_of(posterior, np.random.default_rng(random_seed))
+        return evidence_of(posterior, as_generator(random_seed))
     if method == "laplace":
         return Evidence(float(logsumexp([m.log_mass for m in posterior.modes])), math.nan, method)
     fixed: Any = posterior.priors.fixed().given()

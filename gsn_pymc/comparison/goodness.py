@@ -1,6 +1,5 @@
 """Goodness-of-fit tests whose p-values allow for the fitted parameters."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -10,17 +9,21 @@ import numpy as np
 import pandas as pd
 
 from gsn_pymc.data.checks import Seed, as_count
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.optimum import fit_map, fit_mle
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
 from gsn_pymc.posterior.target import to_points
 from gsn_pymc.priors import Priors, PriorsLike
+from gsn_pymc.seeds import as_generator
 from gsn_pymc.series.elementwise import log_likelihood
 
 _ALIASES_CANNOT_WIN = 1000
 """From this size on, a replicate is refitted from its true parameters without a global search."""
+
+_LARGE_SIGMA = np.finfo(float).max
 
 
 def goodness_of_fit(
@@ -50,9 +53,9 @@ def goodness_of_fit(
     theta = np.array([estimate.mu, estimate.sigma, estimate.p])
     sample = Posterior(sample, estimate.priors, jacobian=False).with_settled_rounding().sample
     observed = _statistics(sample, theta)
-    # A replicate needs the data's size and lattice only, which keeps each task small.
-    template = replace(sample, values=np.array([sample.origin]))
-    seeds = np.random.default_rng(random_seed).integers(2**63, size=resamples)
+    # On one grid, a replicate needs a single recordable value, which keeps each task small.
+    template = sample if np.ndim(sample.origin) else replace(sample, values=np.r_[sample.origin])
+    seeds = as_generator(random_seed).integers(2**63, size=resamples)
     tasks = [(template, len(sample), estimate.priors, theta, seed) for seed in seeds]
     replicated = np.array(unwrap(run_tasks(_replicate, tasks, executor, "Resampling", progressbar)))
     p_values = (1 + (replicated >= observed).sum(axis=0)) / (1 + resamples)
@@ -64,7 +67,8 @@ def goodness_of_fit(
 def _replicate(
     template: Sample, size: int, priors: Priors, theta: np.ndarray, seed: int
 ) -> np.ndarray:
-    values = template.replicate(np.random.default_rng(seed), *np.repeat(theta[:, None], size, 1))
+    copies = np.repeat(theta[:, None], size // len(template), 1)
+    values = template.replicate(np.random.default_rng(seed), *copies)
     posterior = Posterior(replace(template, values=values.ravel()), priors, jacobian=False)
     target = posterior.target
     if size < _ALIASES_CANNOT_WIN:
@@ -83,16 +87,15 @@ def _statistics(sample: Sample, theta: np.ndarray) -> np.ndarray:
     logs = np.repeat(np.minimum(log_cdf(points), -1e-300), counts)
     ranks = np.arange(1, len(logs) + 1)
     anderson = -len(logs) - np.mean((2 * ranks - 1) * (logs + np.log(-np.expm1(logs))[::-1]))
-    if sample.rounded_below < math.inf:  # spare a second pass over the tails
+    if not sample.is_coarse:  # spare a second pass over the tails
         return np.array([_largest_gap(np.exp(logs), np.exp(logs)), anderson])
     return np.array([kolmogorov_distance(sample, lambda x: np.exp(log_cdf(x))), anderson])
 
 
 def kolmogorov_distance(sample: Sample, cdf: Callable[[np.ndarray], np.ndarray]) -> float:
     """Return the KS statistic; for coarsely rounded data, at the edges of the rounding cells."""
-    points, counts = sample.distinct
-    half = sample.resolution / 2 if sample.rounded_below == math.inf else 0.0
-    return _largest_gap(*(np.repeat(cdf(points + shift), counts) for shift in (-half, half)))
+    distinct, positions = sample.without_ties
+    return _largest_gap(*(np.sort(cdf(edge)[positions]) for edge in distinct.bounds(_LARGE_SIGMA)))
 
 
 def _largest_gap(before: np.ndarray, after: np.ndarray) -> float:

@@ -10,11 +10,13 @@ from scipy.special import logsumexp
 from gsn_pymc.comparison.bayes_factors import NORMAL, rival_posteriors
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.data.sample import OBSERVATION, Sample, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.target import to_thetas
 from gsn_pymc.priors import PriorsLike
+from gsn_pymc.seeds import as_generator
 
 _LARGEST_ERROR = 0.03
 _LEAST_EFFICIENCY = 0.1
@@ -45,7 +47,7 @@ def outlier_scores(
     pandas.DataFrame
         The columns ``x``, ``score``, its Monte Carlo ``error``, ``lower`` and ``upper``.
     """
-    sample, rng = as_sample(data, resolution), np.random.default_rng(random_seed)
+    sample, rng = as_sample(data, resolution), as_generator(random_seed)
     sample.require_complete("outlier_scores")
     alternatives = alternative if isinstance(alternative, list | tuple) else [alternative]
     if not alternatives:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsn_pymc.data.sample import as_sample
+from gsn_pymc.data.intake import as_sample
 from gsn_pymc.posterior.em import em_step
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.target import survey, to_points, to_thetas
@@ -21,7 +21,7 @@ def ridge_profile(data: Any, priors: PriorsLike = None, **recording: Any) -> pd.
     The ``objective`` is the log-likelihood or, if ``priors`` are given, the log posterior.
     """
     sample = as_sample(data, **recording)
-    used = Priors() if priors is None else as_priors(priors).with_defaults(sample.values)
+    used = Priors() if priors is None else as_priors(priors).with_defaults(sample)
     posterior = Posterior(sample, used, jacobian=False).with_settled_rounding()
     target, mean = posterior.target, sample.values.mean()
     if 0 not in target.free:

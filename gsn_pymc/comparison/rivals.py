@@ -1,21 +1,24 @@
 """GSN beside the distributions that are usually fitted to skewed data."""
 
 import math
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 from gsn_pymc.comparison.goodness import kolmogorov_distance
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.estimate import Criteria
 from gsn_pymc.estimation.optimum import fit_mle
 from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.search import thinned
+from gsn_pymc.posterior.search import thinning
 from gsn_pymc.priors import Priors, robust_spread
-from gsn_pymc.series.total import Tally
 from gsn_pymc.stats import geomskewnorm
 
 
@@ -29,34 +32,50 @@ class _PowerNormal(stats.rv_continuous):
         return np.exp(self._logpdf(x, alpha))
 
     def _cdf(self, x: np.ndarray, alpha: float) -> np.ndarray:
-        return stats.powernorm.sf(-x, alpha)
+        return np.exp(alpha * stats.norm._logcdf(x))
 
     def _sf(self, x: np.ndarray, alpha: float) -> np.ndarray:
-        return stats.powernorm.cdf(-x, alpha)
+        return -np.expm1(alpha * stats.norm._logcdf(x))
 
     def _ppf(self, q: np.ndarray, alpha: float) -> np.ndarray:
         return -stats.powernorm.isf(q, alpha)
+
+    def fit(self, data: np.ndarray) -> tuple[float, float, float]:
+        alpha, loc, scale = stats.powernorm.fit(-data)
+        return alpha, -loc, scale
+
+
+class _SkewNormal(type(stats.skewnorm)):  # type: ignore[misc]
+    """SciPy's, but the light tail is zero where SciPy would integrate it, point by point."""
+
+    def _cdf(self, x: np.ndarray, a: np.ndarray) -> np.ndarray:
+        cdf = special.ndtr(x) - 2 * special.owens_t(x, a)
+        return np.where((a > 0) & (cdf < 1e-9 * special.ndtr(x)), 0.0, cdf)
 
 
 class _Rival(NamedTuple):
     """A SciPy family. Its shape is searched on the arcsinh scale if signed, else the log scale."""
 
     family: Any
+    # Shapes to start from. The first gives the Normal law, unless the family is positive.
     starts: tuple[float, ...] = ()
     signed: bool = False
     positive: bool = False
 
 
+# Several of these likelihoods keep rising, ever more slowly, as the shape runs off.
+_SHAPE_LIMIT = 25.0
 _RIVALS = {
     "Normal": _Rival(stats.norm),
-    "skew-normal": _Rival(stats.skewnorm, (-3.0, -1.0, 1.0, 3.0), signed=True),
-    "power normal": _Rival(_PowerNormal(name="power_normal"), (-1.0, 2.0)),
-    "Student-t": _Rival(stats.t, (1.5,)),
+    "skew-normal": _Rival(
+        _SkewNormal(name="skew_normal"), (0.0, -3.0, -1.0, 1.0, 3.0), signed=True
+    ),
+    "power normal": _Rival(_PowerNormal(name="power_normal"), (0.0, -1.0, 2.0, 10.0)),
+    "Student-t": _Rival(stats.t, (_SHAPE_LIMIT, 1.5, 0.0)),
     "lognormal": _Rival(stats.lognorm, positive=True),
     "gamma": _Rival(stats.gamma, positive=True),
 }
-# Several of these likelihoods keep rising, ever more slowly, as the shape runs off.
-_SHAPE_LIMIT = 20.0
+_MOST_FOR_SCIPY = 5000
 
 
 @dataclass(frozen=True)
@@ -92,25 +111,37 @@ def compare_distributions(data: Any, *, resolution: float | None = None) -> pd.D
         }
         for name, fit in fits.items()
     }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model").sort_values("bic")
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model").sort_values("bic")
+    table.attrs["recording"] = sample.describe_grid()
+    return table
 
 
 def fit_rivals(sample: Sample) -> dict[str, Fitted]:
     """Fit each rival that suits the data's sign."""
-    is_positive = sample.values.min() > 0
+    fits: dict[str, Fitted] = {}
     with np.errstate(all="ignore"):
-        return {
-            name: _fit(r, sample) for name, r in _RIVALS.items() if is_positive or not r.positive
-        }
+        for name, rival in _RIVALS.items():
+            if sample.values.min() > 0 or not rival.positive:
+                fits[name] = _fit(rival, sample, fits.get("Normal"))
+    return fits
 
 
-def _log_likelihood(family: Any, arguments: tuple[float, ...], tally: Tally) -> float:
-    if tally.rounded_below < math.inf:
-        return float(tally.weights @ family.logpdf(tally.points, *arguments))
-    edges = tally.points + np.array([[-0.5], [0.5]]) * tally.resolution
-    below, above = family.cdf(edges, *arguments), family.sf(edges, *arguments)
-    masses = np.where(below[1] < above[0], below[1] - below[0], above[0] - above[1])
-    return float(tally.weights @ np.log(masses / tally.resolution))
+def _log_mass(family: Any, arguments: Any, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Return the log density where the bounds are equal, and the log probability elsewhere."""
+    # SciPy's public methods spend most of their time on checking the arguments.
+    *shapes, loc, scale = arguments
+    is_cell = lower < upper
+    lower, upper = (np.maximum((edge - loc) / scale, family.a) for edge in (lower, upper))
+    logs = family._logpdf((lower + upper) / 2, *shapes) - np.log(scale)
+    if is_cell.any():
+        edges = np.stack([lower[is_cell], upper[is_cell]])
+        below, above = family._cdf(edges, *shapes), family._sf(edges, *shapes)
+        whole, part = np.where(below[1] < above[0], below[::-1], above)
+        # Where SciPy's tails underflow or cancel, the density at the centre is the better guide.
+        is_exact = whole - part > np.maximum(1e-7 * whole, 1e-290)
+        by_density = logs[is_cell] + np.log(scale * (edges[1] - edges[0]))
+        logs[is_cell] = np.where(is_exact, np.log(whole - part), by_density)
+    return logs
 
 
 def _matched(rival: _Rival, shape: float, standard: np.ndarray) -> np.ndarray:
@@ -128,37 +159,57 @@ def _half_normal(sign: int, standard: np.ndarray) -> np.ndarray:
     return np.array([sign * _SHAPE_LIMIT, edge - sign * 3e-8 * scale, math.log(scale)])
 
 
-def _fit(rival: _Rival, sample: Sample) -> Fitted:
-    values = sample.values
+def _by_scipy(rival: _Rival, values: np.ndarray) -> list[tuple[float, ...]]:
+    """Return SciPy's own fit, unless it fails."""
+    ranks = np.linspace(0, len(values) - 1, min(len(values), _MOST_FOR_SCIPY)).round().astype(int)
+    values = values if len(ranks) == len(values) else np.sort(values)[ranks]
+    with suppress(stats.FitError, ValueError), warnings.catch_warnings(action="ignore"):
+        return [rival.family.fit(values, **{"floc": 0} if rival.positive else {})]
+    return []
+
+
+def _fit(rival: _Rival, sample: Sample, normal: Fitted | None) -> Fitted:
+    values, (distinct, positions) = sample.values, sample.without_ties
     centre, unit = float(np.median(values)), robust_spread(values)
+    whole = distinct, np.bincount(positions)
+    kept, weights = thinning(whole[1])
+    rough = distinct.select(kept), weights
 
     def arguments(free: np.ndarray) -> tuple[float, ...]:
         """Map coordinates that are free of the data's units to (shapes..., loc, scale)."""
         if rival.positive:
-            return math.exp(free[0]), 0.0, centre * np.exp(free[1])
+            return np.exp(free[0]), 0.0, centre * np.exp(free[1])
         shapes = (np.sinh if rival.signed else np.exp)(free[:-2].clip(-_SHAPE_LIMIT, _SHAPE_LIMIT))
         return *shapes, centre + unit * free[-2], unit * np.exp(free[-1])
 
-    def climb(start: Any, tally: Tally) -> Any:
-        def loss(free: np.ndarray) -> float:
-            return np.nan_to_num(-_log_likelihood(rival.family, arguments(free), tally), nan=np.inf)
+    def coordinates(*given: float) -> np.ndarray:
+        *shapes, loc, scale = given
+        if rival.positive:
+            return np.log([*shapes, scale / centre])
+        free = (np.arcsinh if rival.signed else np.log)(shapes)
+        return np.r_[free, (loc - centre) / unit, np.log(scale / unit)]
 
+    def loss(free: np.ndarray, data: Sample, counts: np.ndarray) -> float:
+        given = arguments(free)
+        logs = data.log_likelihood_of(
+            data.values, given[-1], partial(_log_mass, rival.family, given)
+        )
+        return np.nan_to_num(-counts @ logs, nan=np.inf, posinf=np.inf, neginf=np.inf)
+
+    def climb(start: Any, data: tuple[Sample, np.ndarray], width: float) -> Any:
         options: dict[str, Any] = {"xatol": 1e-2, "fatol": 1e-5, "maxfev": 600}
-        width = 0.3 if tally is rough else 3 / math.sqrt(len(values))
         options["initial_simplex"] = np.vstack([start, start + width * np.eye(len(start))])
-        return optimize.minimize(loss, start, method="Nelder-Mead", options=options)
+        return optimize.minimize(loss, start, data, method="Nelder-Mead", options=options)
 
-    if rival.positive:
-        shape, _, scale = rival.family.fit(values / centre, floc=0)
-        starts = [np.log([shape, scale])]
-    else:
-        starts = [np.array([(values.mean() - centre) / unit, math.log(values.std() / unit)])]
-    if rival.starts:
-        starts = [_matched(rival, shape, (values - centre) / unit) for shape in rival.starts]
+    standard = (values - centre) / unit
+    known = [coordinates(*found) for found in _by_scipy(rival, values)]
+    if rival.starts and normal:
+        known.append(np.r_[rival.starts[0], coordinates(1.0, *normal.distribution.args)[1:]])
+    starts = known[:1] + [_matched(rival, shape, standard) for shape in rival.starts[1:]]
     if rival.signed:
-        starts += [_half_normal(sign, (values - centre) / unit) for sign in (1, -1)]
-    rough = thinned(sample.tally)
-    best = min((climb(start, rough) for start in starts), key=lambda result: result.fun)
-    if len(rough.points) < len(sample.tally.points):
-        best = climb(best.x, sample.tally)
+        starts += [_half_normal(sign, standard) for sign in (1, -1)]
+    # The last climb starts no lower than the Normal law or SciPy's fit.
+    found = [climb(start, rough, 0.3).x for start in starts or [np.zeros(2)]]
+    start = min(known + found, key=lambda free: loss(free, *whole))
+    best = climb(start, whole, 3 / math.sqrt(len(values)))
     return Fitted(rival.family(*arguments(best.x)), -float(best.fun), len(values), len(best.x))

@@ -50,7 +50,7 @@ def log_pair_marginals(
     sigmas = _quadrature(on_sigma, top - 60, top)
     counts = _count_pairs(rng, *_quadrature(on_p, -30.0, 60.0))
     # Rounding enters as Sheppard's variance; without it, tied values would be infinitely likely.
-    noise = posterior.sample.resolution**2 / 12
+    noise = np.mean(posterior.sample.widths**2) / 12
     return _log_marginals(pairs, counts, *sigmas, on_mu.a, on_mu.b, noise)
 
 

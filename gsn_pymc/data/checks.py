@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-type Seed = int | np.random.Generator | np.random.SeedSequence | None
+type Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
 
 MAGNITUDE_LIMIT = 1e100
 """Squares and products of the data must stay within the range of a double."""

@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsn_pymc.data.censoring import Censored, from_scipy
-from gsn_pymc.data.checks import as_vector, is_number, refuse, require_spread
-from gsn_pymc.data.rounding import coarse_below, detect_resolution
+from gsn_pymc.data.bounds import limits_on_edges
+from gsn_pymc.data.recording import RECORDING, Recording
 from gsn_pymc.series.components import draw_sums, draw_truncated
 from gsn_pymc.series.elementwise import log_likelihood
 from gsn_pymc.series.panels import build_panels
@@ -20,26 +19,18 @@ from gsn_pymc.series.total import Tally
 OBSERVATION = "observation"
 """The dimension along the data, in models and results."""
 
-type Truncation = tuple[float | None, float | None] | None
+_SIGMA_MARGIN = 0.7
+"""How far under its estimate sigma may plausibly lie."""
+
+_DOUBLE_ERROR = 1e-14
+"""Relative. Exact values resolve nothing finer."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Observations in the user's order.
-
-    Where sigma < ``rounded_below``, a value stands for the interval of width ``resolution``
-    about it. Its likelihood is that interval's probability divided by the width, which keeps
-    the scale of a density. A censored value stands for the interval that reaches
-    ``censored_below`` under it and ``censored_above`` over it.
-    """
+class Sample(Recording):
+    """Observations in the user's order."""
 
     values: np.ndarray
-    resolution: float = 0.0
-    rounded_below: float = 0.0
-    censored_below: Any = 0.0
-    censored_above: Any = 0.0
-    truncated_below: float = -math.inf
-    truncated_above: float = math.inf
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,22 +40,34 @@ class Sample:
         names = (field.name for field in fields(self))
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 
-    @property
-    def is_censored(self) -> Any:
-        """Which observations are censored; a single False if none is."""
-        return np.add(self.censored_below, self.censored_above) > 0
-
-    @property
-    def is_truncated(self) -> bool:
-        """Whether some values could not have been observed."""
-        return math.isfinite(self.truncated_below) or math.isfinite(self.truncated_above)
-
     def require_complete(self, user: str) -> None:
         """Refuse censored or truncated data on behalf of a function that cannot use them."""
         if self.is_censored.any() or self.is_truncated:
             raise ValueError(
                 f"{user} cannot use censored or truncated data. Use build_model, fit or fit_mle."
             )
+
+    def recording(self) -> dict[str, Any]:
+        """Name what a model and its results must hold besides the values."""
+        return {name: getattr(self, name) for name in RECORDING if self.uses(name)}
+
+    @classmethod
+    def from_recording(cls, values: np.ndarray, recording: Mapping[str, Any]) -> Self:
+        """Invert ``recording``; other entries are ignored."""
+        given: Any = {key: np.asarray(recording[key])[()] for key in RECORDING if key in recording}
+        return cls(values, **given)
+
+    def select(self, rows: Any) -> Self:
+        """Return some of the observations."""
+        arrays = {key: value[rows] for key, value in self.recording().items() if np.ndim(value)}
+        return replace(self, values=self.values[rows], **arrays)
+
+    def recorded_as(self, **changes: Any) -> Self:
+        """Change the grid or the limits, but not which values are known, without sorting again."""
+        changed = replace(self, **changes)
+        kept = ["distinct"] + ["_points"] * (not changes.keys() & {"resolution", "digits"})
+        vars(changed).update({key: vars(self)[key] for key in kept if key in vars(self)})
+        return changed
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,103 +78,117 @@ class Sample:
     @cached_property
     def without_ties(self) -> tuple[Self, np.ndarray]:
         """The distinct observations, and each observation's position among them."""
-        keys = self.values
-        if self.is_censored.any():
-            keys = np.column_stack([keys, *self.bounds(math.inf)])
-        axis = 0 if keys.ndim > 1 else None
+        by_row = [value for value in self.recording().values() if np.ndim(value)]
+        keys, axis = (np.column_stack([self.values, *by_row]), 0) if by_row else (self.values, None)
         _, firsts, positions = np.unique(keys, return_index=True, return_inverse=True, axis=axis)
         return self.select(firsts), positions
 
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, ...]:
-        points, weights = self.distinct[0], self.distinct[1].astype(float)
-        intervals = np.empty((0, 3))
-        if self.is_censored.any():
-            bounds = np.column_stack(self.bounds(math.inf))[self.is_censored]
-            intervals = np.column_stack(np.unique(bounds, axis=0, return_counts=True))
-        if self.is_truncated:
-            whole = self.truncated_below, self.truncated_above, -len(self)
-            intervals = np.vstack([intervals, whole])
-        return points, weights, build_panels(points, weights), np.ascontiguousarray(intervals)
+    def _points(self) -> tuple[np.ndarray, ...]:
+        values, counts = self.distinct
+        if np.ndim(self.resolution):
+            # Complex numbers sort by both parts, and much faster than rows do.
+            is_known = np.broadcast_to(~self.is_censored, len(self))
+            pairs = (self.values + 1j * self.resolution)[is_known]
+            pairs, counts = np.unique(pairs, return_counts=True)
+            centres, widths = pairs.real, pairs.imag
+        else:
+            centres, widths = self.rounding_cells(values)
+        points = np.ascontiguousarray(centres), counts.astype(float), np.full(len(counts), widths)
+        return *points, build_panels(*points)
 
-    @property
+    @cached_property
     def tally(self) -> Tally:
         """The sample as the compiled likelihood takes it."""
-        points, weights, panels, intervals = self._tables
-        limits = self.resolution, self.rounded_below, self.truncated_below, self.truncated_above
-        return Tally(points, weights, panels, intervals, *map(float, limits))
+        intervals = [np.empty((0, 3))]
+        if self.is_censored.any():
+            intervals.append(_counted(*self.select(self.is_censored).bounds(math.inf)))
+        if self.is_truncated:
+            ranges = _counted(self.truncated_below, self.truncated_above)
+            intervals.append(ranges * [1, 1, -len(self) / ranges[:, 2].sum()])
+        limits = self.rounded_below, np.min(self.truncated_below), np.max(self.truncated_above)
+        points, weights, widths, panels = self._points
+        return Tally(points, weights, widths, panels, np.vstack(intervals), *map(float, limits))
 
-    @property
-    def origin(self) -> float:
-        """A value on the lattice to which the data were rounded."""
+    @cached_property
+    def origin(self) -> Any:
+        """A recordable value; one for each observation if their grids differ."""
+        if self.uses("digits"):
+            return 0.0
+        if np.ndim(self.resolution):
+            return self.values
         distinct, counts = self.distinct
         return float(distinct[np.argmax(counts)]) if len(distinct) else 0.0
 
-    def recording(self) -> dict[str, Any]:
-        """Name what a model and its results must hold besides the values."""
-        given = {name: getattr(self, name) for name in RECORDING}
-        return {
-            name: v for name, v in given.items() if not np.array_equal(v, getattr(Sample, name))
-        }
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """The width of each value's rounding cell, whether or not the likelihood uses it."""
+        return np.broadcast_to(self.rounding_cells(self.values)[1], len(self))
 
-    @classmethod
-    def from_recording(cls, values: np.ndarray, recording: Mapping[str, Any]) -> Self:
-        """Invert ``recording``; other entries are ignored."""
-        given: Any = {key: np.asarray(recording[key])[()] for key in RECORDING if key in recording}
-        return cls(values, **given)
+    @cached_property
+    def unit(self) -> float:
+        """The width of a typical rounding cell."""
+        is_uniform = np.ndim(self.resolution) == 0 and not self.uses("digits")
+        return float(self.resolution if is_uniform else np.median(self.widths))
 
-    def with_rounding(self, resolution: float, rounded_below: float) -> Self:
-        """Return the same observations under another rounding model, without sorting again."""
-        changed = replace(self, resolution=resolution, rounded_below=rounded_below)
-        vars(changed).update({k: v for k, v in vars(self).items() if k in ("distinct", "_tables")})
-        return changed
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the likelihood uses the rounding cells at every sigma."""
+        return self.rounded_below == math.inf
 
-    def settled(self, least_sigma: float) -> Self:
-        """Use the interval likelihood throughout if it matters at this sigma.
+    def settled(self, sigma: Any) -> Self:
+        """Use the rounding cells throughout if they matter at the least of these estimates.
 
-        Otherwise it is kept for the small sigmas where the density has its spike, and the switch
+        Otherwise they are kept for the small sigmas where the density has its spike, and the switch
         between the two lies where the posterior has no mass.
         """
-        is_coarse = least_sigma < self.rounded_below < math.inf
-        return self.with_rounding(self.resolution, math.inf) if is_coarse else self
+        if not _SIGMA_MARGIN * np.min(sigma) < self.rounded_below < math.inf:
+            return self
+        return self.recorded_as(rounded_below=math.inf).with_limits_on_edges()
 
-    def select(self, rows: Any) -> Self:
-        """Return some of the observations."""
-        arrays = {key: value[rows] for key, value in self.recording().items() if np.ndim(value)}
-        return replace(self, values=self.values[rows], **arrays)
+    def with_limits_on_edges(self) -> Self:
+        """Read the limits of truncation and censoring as recorded values."""
+        if not (self.is_truncated or self.is_censored.any()):
+            return self
+        return self.recorded_as(**limits_on_edges(self.values, self, self.origin, self.is_coarse))
 
-    def widths(self, sigma: ArrayLike) -> np.ndarray:
-        """Return the width of the rounding interval of each observation; zero for none."""
-        is_rounded = np.less(sigma, self.rounded_below) & ~self.is_censored
-        return np.where(is_rounded, self.resolution, 0.0)
+    def least_sigma(self, size: float) -> float:
+        """Return the least sigma that values of about this size could show on the grid.
 
-    def bounds(self, sigma: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        The k-th tooth is sqrt(k) sigma wide, and teeth that are closer than the cells merge.
+        """
+        finest = min(float(np.min(self.resolution)), size)
+        return max(finest / 50 * math.sqrt(finest / size), _DOUBLE_ERROR * size)
+
+    def is_spike(self, mu: Any, sigma: Any, p: Any) -> Any:
+        """Say which laws owe their fit to ties: a comb on the grid, or teeth within one cell."""
+        unit = max(self.unit, 100 * _DOUBLE_ERROR * np.abs(self.values).max())
+        are_apart = np.abs(mu) > unit / 8
+        # Many or sharp teeth can beat with the cells even if they are twice as far apart.
+        are_close = np.abs(mu) < np.where((p < 0.1) | (sigma < np.abs(mu) / 8), 2.5, 1.25) * unit
+        on_grid = are_apart & are_close & (sigma < np.abs(mu) / 4)
+        return on_grid | ((sigma / np.sqrt(p) < unit / 5) & (are_apart | (np.abs(mu) / p < unit)))
+
+    def bounds(self, sigma: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the interval that each observation stands for; a point has equal bounds."""
-        half = self.widths(sigma) / 2
-        return (
-            np.maximum(self.values - (half + self.censored_below), self.truncated_below),
-            np.minimum(self.values + (half + self.censored_above), self.truncated_above),
-        )
+        return self.cells(self.values, sigma)[:2]
 
-    def log_likelihood(self, mu: ArrayLike, sigma: ArrayLike, p: ArrayLike) -> np.ndarray:
-        """Return each observation's log-likelihood, along a new last axis."""
+    @cached_property
+    def all_bounds(self) -> np.ndarray:
+        """The bounds at a large sigma, and at a small one."""
+        return np.array([self.bounds(math.inf), self.bounds(0.0)])
+
+    def log_likelihood(self, mu: Any, sigma: Any, p: Any, location: Any = 0.0) -> np.ndarray:
+        """Return each observation's log-likelihood under GSN, along a new last axis."""
+        mu, sigma, p = (np.expand_dims(value, -1) for value in (mu, sigma, p))
+
+        def log_mass(lower: Any, upper: Any) -> np.ndarray:
+            return log_likelihood(lower - location, upper - location, mu, sigma, p)[0]
+
+        if np.ndim(location):
+            return self.log_likelihood_of(self.values, sigma, log_mass)
         distinct, positions = self.without_ties
-        logs = distinct.scores(*(np.expand_dims(value, -1) for value in (mu, sigma, p)))[0]
-        return logs.take(positions, axis=-1)
-
-    def scores(self, mu: Any, sigma: Any, p: Any, location: Any = 0.0) -> np.ndarray:
-        """Stack each log-likelihood and its derivatives in (location, mu, sigma, p)."""
-        lower, upper = self.bounds(sigma)
-        result = log_likelihood(lower - location, upper - location, mu, sigma, p)
-        if self.is_truncated:
-            limits = self.truncated_below - location, self.truncated_above - location
-            whole = log_likelihood(*limits, mu, sigma, p)
-            result -= whole.reshape(6, *[1] * (result.ndim - whole.ndim), *whole.shape[1:])
-        widths = self.widths(sigma)
-        # The rows of the two bounds make way for the log-likelihood and the location's.
-        result[2] = -result[1] - result[2]
-        result[1] = result[0] - np.log(np.where(widths, widths, 1.0))
-        return result[1:]
+        return distinct.log_likelihood_of(distinct.values, sigma, log_mass).take(positions, axis=-1)
 
     def replicate(
         self, rng: np.random.Generator, mu: ArrayLike, sigma: ArrayLike, p: ArrayLike
@@ -183,59 +200,10 @@ class Sample:
             draws = draw_truncated(rng, *limits, mu, sigma, p, size)
         else:
             draws = draw_sums(rng, mu, sigma, p, size)
-        if self.resolution == 0:
-            return draws
-        rounded = self.origin + self.resolution * np.rint((draws - self.origin) / self.resolution)
-        return np.where(sigma < self.rounded_below, rounded.clip(*limits), draws)
+        return self.rounded(draws, sigma, self.origin)
 
 
-RECORDING = tuple(field.name for field in fields(Sample)[1:])
-
-
-def as_sample(
-    data: Any, resolution: float | None = None, truncation: Truncation = None, name: str = "data"
-) -> Sample:
-    """Check users' data, and find their rounding unless ``resolution`` states it."""
-    if isinstance(data, Sample):
-        return data
-    if hasattr(data, "num_censored"):
-        data = from_scipy(data, name)
-    if not isinstance(data, Censored):
-        sample = Sample(as_vector(data, name))
-    elif np.any(data.below + data.above):
-        sample = Sample(data.values, censored_below=data.below, censored_above=data.above)
-    else:
-        sample = Sample(data.values)
-    require_spread(sample.values, name)
-    if np.isinf(sample.censored_below).all() or np.isinf(sample.censored_above).all():
-        raise ValueError(
-            f"All of {name} is censored on one side, so nothing bounds it on the other."
-        )
-    if truncation is not None:
-        sample = _truncated(sample, truncation, name)
-    if resolution is None:
-        found = detect_resolution(*sample.distinct)
-        return sample.with_rounding(found, coarse_below(found, len(sample)))
-    if not (is_number(resolution) and 0 <= resolution < math.inf):
-        raise ValueError(
-            "resolution must be the unit to which the data were rounded, 0 for exact data or "
-            f"None to detect it, not {resolution!r}."
-        )
-    return sample.with_rounding(float(resolution), math.inf if resolution else 0.0)
-
-
-def _truncated(sample: Sample, truncation: Any, name: str) -> Sample:
-    ends = list(truncation) if isinstance(truncation, tuple | list | np.ndarray) else []
-    if len(ends) != 2 or not all(end is None or is_number(end) for end in ends):
-        raise TypeError(f"truncation must be (low, high), with None for no bound: {truncation!r}.")
-    low = -math.inf if ends[0] is None else float(ends[0])
-    high = math.inf if ends[1] is None else float(ends[1])
-    if not low < high:
-        raise ValueError(f"truncation must have low < high, not {truncation!r}.")
-    sample = replace(sample, truncated_below=low, truncated_above=high)
-    lower, upper = sample.bounds(math.inf)
-    outside = (lower > upper) | ((lower == upper) & sample.is_censored)
-    refuse(
-        outside, name, f"a value outside the truncation {truncation}", "Correct one or the other."
-    )
-    return sample
+def _counted(lower: Any, upper: Any) -> np.ndarray:
+    """Return the distinct intervals as rows of (lower, upper, count)."""
+    intervals = np.column_stack(np.broadcast_arrays(lower, upper))
+    return np.column_stack(np.unique(intervals, axis=0, return_counts=True))

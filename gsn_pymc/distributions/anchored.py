@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.abstract import _logprob
@@ -43,11 +44,11 @@ class Centred(Transform):
         if math.isfinite(self.low) or math.isfinite(self.high):
             above = pt.log(value - self.low) if math.isfinite(self.low) else 0.0
             value = above - (pt.log(self.high - value) if math.isfinite(self.high) else 0.0)
-        return (value - centre) / scale
+        return ((value - centre) / scale).astype(inputs[0].dtype)
 
     def backward(self, value: Any, *inputs: Any) -> TensorVariable:
         centre, scale = self.placement(*inputs)
-        return self._constrain(centre + scale * value)[0]
+        return self._constrain(centre + scale * value)[0].astype(inputs[0].dtype)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
         centre, scale = self.placement(*inputs)
@@ -72,7 +73,7 @@ class Stretched(Centred):
         return super().forward(pt.arcsinh(value / inputs[1][2]), *inputs)
 
     def backward(self, value: Any, *inputs: Any) -> TensorVariable:
-        return inputs[1][2] * pt.sinh(super().backward(value, *inputs))
+        return (inputs[1][2] * pt.sinh(super().backward(value, *inputs))).astype(inputs[0].dtype)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
         slope = inputs[1][2] * pt.cosh(super().backward(value, *inputs))
@@ -132,7 +133,8 @@ def anchored(
 ) -> TensorVariable:
     """Add a variable with this prior to the model, to start within anchor[1] of anchor[0]."""
     # Data, not constants, so that the compiled graph serves the next data set too.
-    data = pm.Data(f"{name}_anchor", anchor, shape=anchor.shape)
+    data = pytensor.shared(anchor.astype(float), f"{name}_anchor", shape=anchor.shape)
+    pm.modelcontext(None).register_data_var(data)
     rv = (AnchoredRootRV if on_square else AnchoredRV).around(prior, data, transform)
     return pm.modelcontext(None).register_rv(
         rv, name, dims=dims and (dims,), default_transform=transform

@@ -4,22 +4,28 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Constant, Variable
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import RECORDING, Sample
+from gsn_pymc.data.recording import RECORDING, Recording
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.distributions.gsn import draw_count, draw_sum, log_likelihood, with_total
 from gsn_pymc.distributions.inputs import rng_and_size
+from gsn_pymc.ops.observations import sample_behind, summary
 from gsn_pymc.ops.runtime import at_runtime
 from gsn_pymc.ops.series import Quantile
-from gsn_pymc.ops.summing import sample_behind
+
+
+class SymbolicRecording(Recording):
+    """A recording whose fields are tensors, but for those at their default."""
+
+    xp = pt
 
 
 class Arguments(NamedTuple):
-    """The parameters of ``RecordedGSN``. The last six mean what they do in ``Sample``."""
+    """The parameters of ``RecordedGSN``. The last seven are the fields of ``Recording``."""
 
     mu: Any
     sigma: Any
@@ -29,25 +35,28 @@ class Arguments(NamedTuple):
     count: Any = 0.0
     origin: Any = 0.0
     resolution: Any = 0.0
+    digits: Any = 0.0
     rounded_below: Any = 0.0
     censored_below: Any = 0.0
     censored_above: Any = 0.0
     truncated_below: Any = -math.inf
     truncated_above: Any = math.inf
 
-    def uses(self, *names: str) -> bool:
-        """Say whether any of these differs from its default, so that graphs can leave it out."""
-        return not all(
-            isinstance(value := getattr(self, name), Constant)
-            and np.all(value.data == self._field_defaults[name])
-            for name in names
+    def uses(self, name: str) -> bool:
+        """Say whether an argument differs from its default, so that graphs can leave it out."""
+        value = getattr(self, name)
+        return not (
+            isinstance(value, Constant) and np.all(value.data == self._field_defaults[name])
         )
 
-    def width(self) -> TensorVariable:
-        """Return the width of the interval that a rounded value stands for."""
-        return pt.switch(self.sigma < self.rounded_below, self.resolution, 0.0)
+    def recording(self, stand_ins: "Arguments | None" = None) -> Recording:
+        """Return the recording, made of ``stand_ins`` or else of shared variables."""
+        used = filter(self.uses, RECORDING)
+        if stand_ins is None:
+            return SymbolicRecording(**{name: at_runtime(getattr(self, name)) for name in used})
+        return SymbolicRecording(**{name: getattr(stand_ins, name) for name in used})
 
-    def log_probability(self, lower: Any, upper: Any) -> TensorVariable:
+    def log_mass(self, lower: Any, upper: Any) -> TensorVariable:
         """Return the log density at a point, or the log probability of an interval."""
         bounds = lower - self.location, upper - self.location
         return log_likelihood(*bounds, self.mu, self.sigma, self.p)
@@ -58,37 +67,21 @@ def arguments_of(rv: TensorVariable) -> Arguments:
     return Arguments(*rv.owner.op.dist_params(rv.owner))
 
 
-def recorded_logp(value: Any, given: Arguments) -> TensorVariable:
-    """Return each observation's log-likelihood, as ``Sample.log_likelihood`` does in NumPy."""
-    at = given._replace(**{name: at_runtime(getattr(given, name)) for name in RECORDING})
-    lower, upper, log_norm = value, value, 0.0
-    if given.uses("resolution"):
-        width = at.width()
-        if given.uses("censored_below", "censored_above"):
-            width = pt.switch(at.censored_below + at.censored_above > 0, 0.0, width)
-        lower, upper = lower - width / 2, upper + width / 2
-        log_norm += pt.log(pt.switch(width > 0, width, 1.0))
-    if given.uses("censored_below", "censored_above"):
-        lower, upper = lower - at.censored_below, upper + at.censored_above
-    if given.uses("truncated_below", "truncated_above"):
-        lower, upper = pt.maximum(lower, at.truncated_below), pt.minimum(upper, at.truncated_above)
-        log_norm += at.log_probability(at.truncated_below, at.truncated_above)
-    return at.log_probability(lower, upper) - log_norm
-
-
 def _draw_truncated(rng: Any, size: Any, at: Arguments) -> tuple[Any, TensorVariable]:
     rng, share = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
-    mass = pt.exp(at.log_probability(at.truncated_below, at.truncated_above))
-    below = pt.exp(at.log_probability(-np.inf, at.truncated_below)) + mass * share
-    above = pt.exp(at.log_probability(at.truncated_above, np.inf)) + mass * (1 - share)
+    mass = pt.exp(at.log_mass(at.truncated_below, at.truncated_above))
+    below = pt.exp(at.log_mass(-np.inf, at.truncated_below)) + mass * share
+    above = pt.exp(at.log_mass(at.truncated_above, np.inf)) + mass * (1 - share)
     return rng, Quantile().broadcast(below.clip(0, 1), above.clip(0, 1), *at[:3])[0]
 
 
-def rounded(draws: Any, at: Arguments) -> TensorVariable:
-    """Round draws as the data were, where the model takes the rounding into account."""
-    width = at.width()
-    on_lattice = at.origin + width * pt.round((draws - at.origin) / width)
-    return pt.switch(width > 0, on_lattice, draws).clip(at.truncated_below, at.truncated_above)
+def _with_new_rows(at: Arguments) -> Arguments:
+    """Let the rows of a new location take the fitted rows' grids in turn."""
+    if at.location.ndim != 1:
+        return at
+    rows, grids = pt.arange(at.location.shape[0]), ("origin", *RECORDING)
+    by_row = {name: value for name in grids if (value := getattr(at, name)).ndim == 1}
+    return at._replace(**{name: value[rows % value.shape[0]] for name, value in by_row.items()})
 
 
 class RecordedGSNRV(SymbolicRandomVariable):
@@ -101,18 +94,20 @@ class RecordedGSNRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, *arguments: Any, size: Any = None, rng: Any = None) -> Any:
         given = Arguments(
-            *(pt.as_tensor(v, dtype="float64") if isinstance(v, float) else v for v in arguments)
+            *(v if isinstance(v, Variable) else pt.constant(v, dtype="float64") for v in arguments)
         )
         rng, size = rng_and_size(cls, rng, size, given)
-        at = Arguments(*(argument.type() for argument in given))
-        if given.uses("truncated_below", "truncated_above"):
+        inputs = Arguments(*(argument.type() for argument in given))
+        at = _with_new_rows(inputs)
+        recording = given.recording(at)
+        if recording.is_truncated:
             next_rng, draws = _draw_truncated(rng, size, at)
         else:
             next_rng, count = draw_count(rng, size, at.p)
             count = pt.switch(at.count > 0, at.count, count)
             next_rng, draws = draw_sum(next_rng, size, at.mu, at.sigma, count)
-        outputs = [next_rng, rounded(draws + at.location, at)]
-        return cls(inputs=[rng, size, *at], outputs=outputs)(rng, size, *given)
+        outputs = [next_rng, recording.rounded(draws + at.location, at.sigma, at.origin)]
+        return cls(inputs=[rng, size, *inputs], outputs=outputs)(rng, size, *given)
 
 
 class RecordedGSN(Continuous):
@@ -131,14 +126,18 @@ class RecordedGSN(Continuous):
 
     def logp(value: Any, *arguments: Any) -> TensorVariable:
         given = Arguments(*arguments)
-        sample = _recorded_sample(value, given)
+        sample, recording = _recorded_sample(value, given), given.recording()
         if sample is not None and _repeats_itself(sample, given):
-            distinct, positions = sample.without_ties
-            logs = recorded_logp(pytensor.shared(distinct.values), given)
-            pointwise = logs[pytensor.shared(positions)]
+            distinct, positions = summary(value, sample, _without_ties)
+            logs = recording.log_likelihood_of(distinct, given.sigma, given.log_mass)
+            pointwise = logs[positions]
         else:
-            pointwise = recorded_logp(value, given)
-        return with_total(pointwise, sample, *given[:3])
+            pointwise = recording.log_likelihood_of(value, given.sigma, given.log_mass)
+        return with_total(pointwise, sample, *given[:3], value)
+
+
+def _without_ties(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    return sample.without_ties[0].values, sample.without_ties[1]
 
 
 def _repeats_itself(sample: Sample, given: Arguments) -> bool:
@@ -149,9 +148,9 @@ def _repeats_itself(sample: Sample, given: Arguments) -> bool:
 
 def _recorded_sample(value: Any, given: Arguments) -> Sample | None:
     """Return the fixed data behind ``value``, unless they are shifted."""
-    known, recording = sample_behind(value), [getattr(given, name) for name in RECORDING]
-    is_fixed = all(isinstance(v, Constant) for v in recording)
+    known, recording = sample_behind(value), {name: getattr(given, name) for name in RECORDING}
+    is_fixed = all(isinstance(v, Constant) for v in recording.values())
     if known is None or not is_fixed or given.uses("location"):
         return None
-    sample = Sample(known.values, *(v.data[()] for v in recording))
+    sample = Sample.from_recording(known.values, {name: v.data for name, v in recording.items()})
     return known if known.equals(sample) else sample

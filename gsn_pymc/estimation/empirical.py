@@ -9,14 +9,16 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.data.groups import as_groups
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.groups import as_groups, rows_by_group
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.groups import fit_groups
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.posterior.adaptation import importance_sample
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.target import to_thetas
 from gsn_pymc.priors import PARAMETERS, Priors, as_fixed
+from gsn_pymc.seeds import as_generator
 
 _DRAWS, _ROUNDS = 1000, 4
 _MOST_CONCENTRATION = 1e4
@@ -43,8 +45,9 @@ def empirical_bayes(
     if len(labels) < 3:
         raise ValueError(f"Empirical Bayes needs at least 3 groups, not {len(labels)}.")
     held = as_fixed(fixed)
-    _, _, posteriors = fit_groups(as_sample(values, resolution), positions, held)
-    priors, rng = posteriors[0].priors, np.random.default_rng(random_seed)
+    sample = as_sample(values, resolution, groups=rows_by_group(positions))
+    _, _, posteriors = fit_groups(sample, positions, held)
+    priors, rng = posteriors[0].priors, as_generator(random_seed)
     for _ in range(_ROUNDS):
         tasks = [(posterior.sample, priors, rng.integers(2**63)) for posterior in posteriors]
         draws = np.array(unwrap(run_tasks(_weighted_draws, tasks, executor, progressbar=False)))

@@ -47,6 +47,8 @@ class Estimate(Criteria):
     converged : bool
     priors : Priors
         The priors used. For ``fit_mle`` they hold only what was fixed.
+    recording : str
+        How the data were taken to have been rounded.
     """
 
     mu: float
@@ -58,6 +60,7 @@ class Estimate(Criteria):
     n_parameters: int
     converged: bool
     priors: Priors
+    recording: str
     _path: np.ndarray
     _other_optima: np.ndarray
 
@@ -76,6 +79,8 @@ class Estimate(Criteria):
         lines.append(
             f"log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
         )
+        if self.recording != "exact":
+            lines.append(f"resolution: {self.recording}")
         if self.p == 1 and self.priors.p != 1:
             lines.append(
                 "p is on its boundary: the best fit is Normal, and p has no standard error."

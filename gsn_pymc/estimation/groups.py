@@ -44,12 +44,12 @@ def fit_groups(
     """
     groups = [sample.select(rows) for rows in rows_by_group(positions)]
     telling = [group for group in groups if len(group) >= _TELLING_SIZE] or [sample]
-    priors = fixed.with_defaults(sample.values)
+    priors = fixed.with_defaults(sample)
     population = _population([Posterior(group, priors) for group in telling[:100]], robust=True)
     posteriors = [Posterior(group, population.as_priors(fixed)) for group in telling[:100]]
     population = _population(posteriors, robust=False)
-    sample = sample.settled(0.7 * min(posterior.dominant_theta[1] for posterior in posteriors))
-    groups = [group.with_rounding(sample.resolution, sample.rounded_below) for group in groups]
+    sample = sample.settled([posterior.dominant_theta[1] for posterior in posteriors])
+    groups = [group.recorded_as(rounded_below=sample.rounded_below) for group in groups]
     return sample, population, [Posterior(group, population.as_priors(fixed)) for group in groups]
 
 

@@ -1,14 +1,15 @@
 """Mixtures of GSN components by EM, from a greedy global search."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gsn_pymc.data.checks import as_count
-from gsn_pymc.data.sample import Sample, as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.coordinates import prior_target
 from gsn_pymc.estimation.estimate import Criteria
 from gsn_pymc.posterior.em import em_step
@@ -16,6 +17,7 @@ from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import thinning
 from gsn_pymc.posterior.target import log_densities, to_points, to_thetas
 from gsn_pymc.priors import Priors, PriorsLike, as_priors, robust_spread
+from gsn_pymc.series.elementwise import log_likelihood
 
 COMPONENT = "component"
 """The dimension along a mixture's components, in models and results."""
@@ -46,9 +48,9 @@ class _Weighted(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, most: int) -> "_Weighted":
-        points, counts = sample.distinct
-        kept, counts = thinning(counts, most)
-        return cls(replace(sample, values=points[kept]), counts)
+        distinct, positions = sample.without_ties
+        kept, counts = thinning(np.bincount(positions), most)
+        return cls(distinct.select(kept), counts)
 
 
 def compare_mixtures(
@@ -64,13 +66,15 @@ def compare_mixtures(
     maximum.
     """
     sample = mixture_sample(data, max_components, resolution, "compare_mixtures")
-    priors = as_priors(priors).with_defaults(sample.values)
+    priors = as_priors(priors).with_defaults(sample)
     best = [solutions[0] for solutions in search_mixtures(sample, priors, max_components)]
     rows = [
         (fit.n_parameters, fit.log_likelihood, fit.aic, fit.bic, fit.weights.min()) for fit in best
     ]
     columns = ["parameters", "log_likelihood", "aic", "bic", "least_weight"]
-    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="components"), columns)
+    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="components"), columns)
+    table.attrs["recording"] = sample.describe_grid()
+    return table
 
 
 def mixture_sample(data: Any, components: int, resolution: float | None, user: str) -> Sample:
@@ -111,8 +115,10 @@ def search_mixtures(sample: Sample, priors: Priors, most: int) -> list[list[Mixt
 
 def memberships(sample: Sample, weights: np.ndarray, thetas: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return each observation's log density, its shares by component, and their scores."""
-    log, _, *scores = sample.scores(*thetas.T[..., None])
-    log = log + np.log(weights)[:, None]
+    mu, sigma, p = thetas.T[..., None]
+    lower, upper, log_width = sample.cells(sample.values, sigma)
+    log, _, _, *scores = log_likelihood(lower, upper, mu, sigma, p)
+    log = log - log_width + np.log(weights)[:, None]
     total = np.logaddexp.reduce(log, axis=0)
     return total, np.exp(log - total), np.array(scores)
 
@@ -180,8 +186,7 @@ def _em(
             thetas[:, 2] = thetas[:, 2].clip(1e-6, 1 - 0.5 / size)
             weights, last = sizes / sizes.sum(), total
     widths = np.log(thetas[:, 1]).sum() * (0 in target.free) - 1.5 * np.log(sizes.clip(1)).sum()
-    # A component on a few points, or on heaped ties, is a spike.
-    spikes = (sizes < _FEWEST_MEMBERS - 1) | (thetas[:, 1] < sample.resolution / 5)
+    spikes = (sizes < _FEWEST_MEMBERS - 1) | sample.is_spike(*thetas.T)
     merit = total + log_densities(target, points).sum() + widths - 1e3 * spikes.sum()
     merit = np.nan_to_num(merit, nan=-np.inf)
     order, parameters = np.argsort(thetas[:, 0]), len(weights) * (len(target.free) + 1) - 1

@@ -9,7 +9,8 @@ from scipy import optimize
 from scipy.linalg import solve_triangular
 
 from gsn_pymc.data.checks import as_numbers, require_spread
-from gsn_pymc.data.sample import as_sample
+from gsn_pymc.data.intake import as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.estimation.estimate import Criteria
 from gsn_pymc.posterior.posterior import make_posterior
 from gsn_pymc.series.elementwise import count_moments, vector_log_density
@@ -57,27 +58,28 @@ def as_vectors(data: Any) -> np.ndarray:
 def fit_multivariate_mle(data: Any) -> MultivariateEstimate:
     """Find the maximum likelihood estimate of ``MvGSN`` from a table of observations."""
     x = as_vectors(data)
-    some, units = _thinned(x), _rounding_units(x)
-    starts = search_multivariate(x)[:3]
-    found = _ranked([_climb(some, start) for start in starts], units)
+    some, columns = _thinned(x), list(map(as_sample, x.T))
+    starts = search_multivariate(x, columns)[:3]
+    found = _ranked([_climb(some, start) for start in starts], columns)
     # Thinning blurs the differences between optima.
     contenders = [fit for fit in found if fit.log_likelihood > found[0].log_likelihood - 20]
-    return _ranked([_climb(x, start) for start in contenders], units)[0]
+    return _ranked([_climb(x, start) for start in contenders], columns)[0]
 
 
-def search_multivariate(x: np.ndarray) -> list[MultivariateEstimate]:
+def search_multivariate(x: np.ndarray, columns: list[Sample]) -> list[MultivariateEstimate]:
     """Run short EMs along the ridge, and from the counts that single directions suggest."""
-    x, units = _thinned(x), _rounding_units(x)
+    rows = _thinned(np.arange(len(x)))
+    x = x[rows]
     mean, cov = x.mean(axis=0), np.atleast_2d(np.cov(x.T))
     starts = [(p * mean, p * cov, p) for p in (0.97, 0.85, 0.6, 0.3, 0.1)]
     # The teeth are sharpest along the direction that separates the mean best from zero.
     unit = x.std(axis=0)
     sharpest = (x / unit) @ np.linalg.solve(cov / np.outer(unit, unit), mean / unit)
-    by_sharpness = np.argsort(-np.abs(mean) / unit)[:4]
-    for values in (*x.T[by_sharpness], *([sharpest] if np.ptp(sharpest) > 1e-6 else [])):
-        posterior = make_posterior(as_sample(values), None)
+    samples = [columns[j].select(rows) for j in np.argsort(-np.abs(mean) / unit)[:4]]
+    for sample in samples + [Sample(sharpest)] * bool(np.ptp(sharpest) > 1e-6):
+        posterior, values = make_posterior(sample, None), sample.values
         for theta in posterior.thetas_at(posterior.modes[:3]):
-            if abs(theta[0]) > 2.5 * posterior.sample.resolution:  # not the rounding spike
+            if not sample.is_spike(*theta):
                 starts.append(_maximised(x, *count_moments(values, values, *theta)))
     # In a small sample, almost any few rows can be the ones with two terms.
     rng = np.random.default_rng(0)
@@ -88,25 +90,28 @@ def search_multivariate(x: np.ndarray) -> list[MultivariateEstimate]:
     for start in starts:
         with suppress(np.linalg.LinAlgError):  # counts that explain a column exactly
             found.append(_em(x, *start))
-    return _ranked(found, units)
+    return _ranked(found, columns)
 
 
 def _thinned(x: np.ndarray) -> np.ndarray:
     return x[:: 1 + len(x) // _SEARCH_ROWS]
 
 
-def _rounding_units(x: np.ndarray) -> np.ndarray:
-    return np.array([as_sample(column).resolution for column in x.T])
+def conditional_sds(cov: np.ndarray) -> np.ndarray:
+    """Return each column's sd given all the others, beside which its rounding counts."""
+    sds = np.sqrt(np.diag(cov))
+    return sds / np.sqrt(np.abs(np.diag(np.linalg.pinv(cov / np.outer(sds, sds), rcond=0))))
 
 
-def _ranked(fits: list[MultivariateEstimate], units: np.ndarray) -> list[MultivariateEstimate]:
+def _ranked(fits: list[MultivariateEstimate], columns: list[Sample]) -> list[MultivariateEstimate]:
     """Return the distinct fits, best first. Rounding spikes count only if there is no other."""
 
     def is_spike(fit: MultivariateEstimate) -> bool:
-        """Say whether, in some direction, a typical sum varies by far less than the rounding."""
-        sds = np.sqrt(np.diag(fit.cov) / fit.p)
-        scaled = fit.cov / fit.p - np.diag(units / 8) ** 2
-        return np.linalg.eigvalsh(scaled / np.outer(sds, sds))[0] < 0
+        laws = zip(columns, fit.mu, np.diag(fit.cov) ** 0.5, conditional_sds(fit.cov), strict=True)
+        return any(
+            column.is_spike(mu, sd, fit.p) or column.is_spike(0.0, given_others, fit.p)
+            for column, mu, sd, given_others in laws
+        )
 
     smooth = [fit for fit in fits if not is_spike(fit)]
     ordered = sorted(smooth or fits, key=lambda fit: fit.log_likelihood)

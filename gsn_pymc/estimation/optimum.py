@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from gsn_pymc.data.checks import as_count, as_vector
-from gsn_pymc.data.sample import as_sample
+from gsn_pymc.data.intake import as_sample
 from gsn_pymc.estimation.estimate import Estimate
 from gsn_pymc.estimation.path import Iterate, em_path, iterate_at, iterate_from
 from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.search import refine
-from gsn_pymc.posterior.target import constrain, to_points
+from gsn_pymc.posterior.target import constrain
 from gsn_pymc.priors import PARAMETERS, Family, Priors, PriorsLike, as_fixed, as_priors
 
 _ACCELERATED_STEPS = 12
@@ -63,7 +63,7 @@ def _optimise(
 ) -> Estimate:
     sample, steps = as_sample(data, **recording), as_count(max_iterations, "max_iterations")
     start_theta = None if start is None else _checked_start(start)
-    priors = priors.with_defaults(sample.values) if use_defaults else priors
+    priors = priors.with_defaults(sample) if use_defaults else priors
     posterior = Posterior(sample, priors, jacobian=False).with_settled_rounding()
     target, size = posterior.target, len(sample)
     if not 0 < len(target.free) <= (math.inf if use_defaults else size):
@@ -72,7 +72,7 @@ def _optimise(
             "Leave at least one parameter free, and use fit or fit_map for so few values."
         )
     if start_theta is None:
-        highest, *rivals = _without_spikes(posterior, posterior.modes)
+        highest, *rivals = posterior.modes
         first = iterate_at(target, highest.point)
     else:
         first, rivals = iterate_from(target, start_theta), []
@@ -85,11 +85,13 @@ def _optimise(
         best, *others = refine(target, starts, size, 1e-11)
     is_newtons_turn = accelerate and (steps == 0 or steps > em_steps)
     if is_newtons_turn and not converged:
-        path, converged = [*path, iterate_at(target, best.point)], True
+        path, converged = [*path, iterate_at(target, best.point)], _has_stopped(posterior, best)
     if not converged and tolerance > 0:
         message = (
             f"EM has not converged in {steps} iterations. Raise max_iterations, or accelerate."
         )
+        if is_newtons_turn:
+            message = "The objective still rises at the last estimate: it may have no maximum."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     errors = _standard_errors(posterior, best)
@@ -107,10 +109,18 @@ def _optimise(
         n_observations=size,
         n_parameters=len(target.free),
         converged=converged,
-        priors=priors,
+        priors=posterior.priors,
+        recording=posterior.sample.describe_grid(),
         _path=_rows(path),
         _other_optima=_rows(lesser),
     )
+
+
+def _has_stopped(posterior: Posterior, mode: Mode) -> bool:
+    """Say whether a further climb gains next to nothing."""
+    with np.errstate(all="ignore"):
+        (further,) = refine(posterior.target, mode.point[None], len(posterior.sample), 1e-4)
+    return further.log_density < mode.log_density + 0.01
 
 
 def _checked_start(start: Sequence[float]) -> np.ndarray:
@@ -118,29 +128,6 @@ def _checked_start(start: Sequence[float]) -> np.ndarray:
     if len(theta) != 3 or theta[1] <= 0 or not 0 < theta[2] < 1:
         raise ValueError(f"start must be (mu, sigma, p) with sigma > 0 and 0 < p < 1, not {start}.")
     return theta
-
-
-def _without_spikes(posterior: Posterior, modes: list[Mode]) -> list[Mode]:
-    """Pass over optima whose comb is finer than the data's rounding, unless they are far better.
-
-    The interval likelihood bounds the spike, but on nearly exponential data what is left of it
-    can still win by chance. It wins by a wide margin only if the data really are counts.
-    """
-    target, unit, size = posterior.target, posterior.sample.resolution, len(posterior.sample)
-
-    def is_spike(mode: Mode) -> bool:
-        mu, sigma, _ = posterior.thetas_at([mode])[0]
-        return unit / 8 < abs(mu) < 2.5 * unit and sigma < abs(mu) / 4
-
-    thetas = posterior.thetas_at(modes)
-    if (np.abs(thetas[:, 0]) > 4 * unit).all():
-        return modes
-    # The smooth rival may be the exponential law, which GSN approaches along the ridge.
-    mu, _, p = thetas[np.argmin(np.abs(thetas[:, 0]))] / 200
-    limit = to_points(target, np.array([[mu, abs(mu), p]]))
-    modes = refine(target, np.vstack([*(mode.point for mode in modes), limit]), size, 1e-11)
-    smooth = sorted((m for m in modes if not is_spike(m)), key=lambda m: -m.log_density)
-    return smooth if smooth and smooth[0].log_density > modes[0].log_density - 10 else modes
 
 
 def _on_boundary(posterior: Posterior, last: Iterate) -> tuple[Iterate, dict[str, float]] | None:

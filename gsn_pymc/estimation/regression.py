@@ -76,8 +76,8 @@ def promising(
     for fitted, table in candidates:
         points = to_points(target, table[:, 1:].copy())
         thetas, shifts = to_thetas(target, points), table[:, 0]
-        mu, sigma, p = thetas.T[..., None]
-        logs = some.scores(mu, sigma, p, fitted[rows] + shifts[:, None])[0]
+        mu, sigma, p = thetas.T
+        logs = some.log_likelihood(mu, sigma, p, fitted[rows] + shifts[:, None])
         heights = len(sample) * logs.mean(axis=1) + log_densities(target, points)
         heights = np.nan_to_num(heights, nan=-np.inf)
         scored += list(map(_Guess, heights, thetas, itertools.repeat(fitted), shifts))

@@ -69,7 +69,7 @@ class GibbsChain(Chain):
         linked_complete.load()
         mixture, moves = self.posterior.proposal
         arguments = self.rng, self.posterior.target, mixture, 1 + moves
-        self.state = _run_gibbs(*arguments, self.posterior.sample.values, self.state, stretch)
+        self.state = _run_gibbs(*arguments, self.posterior.sample.all_bounds, self.state, stretch)
 
 
 class MetropolisChain(Chain):
@@ -114,12 +114,12 @@ def _run_gibbs(
     target: Target,
     mixture: Mixture,
     moves: int,
-    values: np.ndarray,
+    cells: np.ndarray,
     state: State,
     stretch: Stretch,
 ) -> State:
     for i in range(len(stretch.table)):
-        state, acceptance, counts = gibbs(rng, target, mixture, values, state, moves)
+        state, acceptance, counts = gibbs(rng, target, mixture, cells, state, moves)
         _record(stretch.table[i], target, state, acceptance)
         for j in range(stretch.counts.shape[1]):
             stretch.counts[i, j] = counts[j]

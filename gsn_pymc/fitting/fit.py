@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from gsn_pymc.data.checks import Seed, as_count
-from gsn_pymc.data.sample import Truncation, as_sample
+from gsn_pymc.data.intake import Truncation, as_sample
 from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.fitting.chains import COLUMNS, Chain, GibbsChain, JumpChain, MetropolisChain
 from gsn_pymc.fitting.convergence import convergence_problem
@@ -98,6 +98,7 @@ def fit(
     idata.attrs |= {
         "method": method,
         "priors": repr(posterior.priors),
+        "recording": posterior.sample.describe_grid(),
         "convergence": problem or "ok",
         "seconds": time.perf_counter() - started,
     }

@@ -15,6 +15,7 @@ from gsn_pymc.fitting.fit import fit
 from gsn_pymc.fitting.summaries import parameter_summary
 from gsn_pymc.parallel import run_tasks
 from gsn_pymc.priors import PARAMETERS, Priors, PriorsLike, as_priors
+from gsn_pymc.seeds import as_generator
 
 _COLUMNS = ["n", "mean", "sd", "lower", "upper", "ess_bulk", "r_hat", "problem"]
 
@@ -66,7 +67,7 @@ def fit_many(
         }
     if not data:
         raise ValueError("data has no groups.")
-    seeds = np.random.default_rng(random_seed).integers(2**63, size=len(data))
+    seeds = as_generator(random_seed).integers(2**63, size=len(data))
     tasks = [
         (values, priors, seed, options) for values, seed in zip(data.values(), seeds, strict=True)
     ]

@@ -21,6 +21,7 @@ from gsn_pymc.fitting.results import (
     some_draws,
 )
 from gsn_pymc.priors import PARAMETERS
+from gsn_pymc.seeds import as_generator
 from gsn_pymc.series.components import log_joint
 from gsn_pymc.series.elementwise import log_likelihood
 
@@ -35,7 +36,7 @@ def add_log_likelihood(idata: xr.DataTree) -> xr.DataTree:
 
 def add_posterior_predictive(idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
     """Add one replicate of the data for each draw, for ``az.plot_ppc_dist``; return ``idata``."""
-    sample, rng = recorded_sample(idata), np.random.default_rng(random_seed)
+    sample, rng = recorded_sample(idata), as_generator(random_seed)
     return _add_group(idata, "posterior_predictive", partial(sample.replicate, rng))
 
 

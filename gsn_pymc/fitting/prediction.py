@@ -18,6 +18,7 @@ from gsn_pymc.fitting.results import (
     parameter_draws,
     stored,
 )
+from gsn_pymc.seeds import as_generator
 from gsn_pymc.series.components import draw_sums
 
 _PREDICTIVE_DRAWS = 20_000
@@ -51,7 +52,7 @@ def predict(
     x, tail = design.matrix(new_data, "new_data"), (1 - as_probability(ci_prob, "ci_prob")) / 2
     mu, sigma, p = parameter_draws(idata).reshape(3, -1)
     size = math.ceil(_PREDICTIVE_DRAWS / len(mu)), len(mu)
-    errors = draw_sums(np.random.default_rng(random_seed), mu, sigma, p, size)
+    errors = draw_sums(as_generator(random_seed), mu, sigma, p, size)
     blocks = []
     for first in range(0, len(x), _ROWS_A_BLOCK):
         locations = x[first : first + _ROWS_A_BLOCK] @ beta.T

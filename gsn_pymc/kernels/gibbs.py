@@ -8,7 +8,7 @@ from gsn_pymc.jit import jit
 from gsn_pymc.kernels.jumps import jump
 from gsn_pymc.kernels.state import State, accepts
 from gsn_pymc.posterior.mixture import Mixture
-from gsn_pymc.posterior.target import Coordinate, Target, log_density, theta_at
+from gsn_pymc.posterior.target import Coordinate, Target, log_density, log_upper_end, theta_at
 from gsn_pymc.priors import Family
 from gsn_pymc.series.counts import linked_complete
 
@@ -17,18 +17,22 @@ _call_complete = linked_complete.call
 
 @jit
 def complete_data(
-    rng: np.random.Generator, target: Target, values: np.ndarray, point: np.ndarray
+    rng: np.random.Generator, target: Target, cells: np.ndarray, point: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw each observation's count, and its value before rounding."""
+    """Draw each observation's count, and its value before rounding.
+
+    ``cells`` holds the observations' bounds, first as points and then as rounding cells.
+    """
     theta = theta_at(target, point)
-    half = target.tally.resolution / 2 if theta[1] < target.tally.rounded_below else 0.0
-    completed = _call_complete((rng, values.copy(), half, theta))  # the copy is contiguous
+    completed = _call_complete((rng, cells[int(theta[1] < target.tally.rounded_below)], theta))
     return completed[0], completed[1]
 
 
 @jit
 def log_sigma_correction(prior: Coordinate, sigma: float) -> float:
-    """Return the factor of an InverseGamma prior on sigma that is not conjugate."""
+    """Return the factor of the prior on sigma that is not conjugate."""
+    if prior.family == Family.LOG_UNIFORM:
+        return log_upper_end(prior, sigma)
     return -prior.b / sigma if prior.family == Family.INVERSE_GAMMA else 0.0
 
 
@@ -60,6 +64,8 @@ def update_given_counts(
                 scale += (exact[i] - counts[i] * mu) ** 2 / (2 * counts[i])
             if prior.family == Family.INVERSE_GAMMA:
                 proposed = math.sqrt(scale / rng.standard_gamma((prior.a + size) / 2))
+            elif prior.family == Family.LOG_UNIFORM:
+                proposed = math.sqrt((scale + prior.a**2) / rng.standard_gamma(size / 2))
             else:
                 proposed = math.sqrt((scale + prior.b) / rng.standard_gamma(prior.a + size / 2))
             log_ratio = log_sigma_correction(prior, proposed) - log_sigma_correction(prior, sigma)
@@ -75,7 +81,7 @@ def gibbs(
     rng: np.random.Generator,
     target: Target,
     mixture: Mixture,
-    values: np.ndarray,
+    cells: np.ndarray,
     state: State,
     moves: int,
 ) -> tuple[State, float, np.ndarray]:
@@ -85,6 +91,6 @@ def gibbs(
     Returns the new state, the share of marginal moves that was accepted, and the counts.
     """
     state, acceptance = jump(rng, target, mixture, state, moves)
-    counts, exact = complete_data(rng, target, values, state.point)
+    counts, exact = complete_data(rng, target, cells, state.point)
     point = update_given_counts(rng, target, counts, exact, state.point)
     return State(point, log_density(target, point)), acceptance, counts

@@ -23,7 +23,7 @@ from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.data.groups import rows_by_group
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.ops.observations import Summarise, fixed_data, sample_behind  # noqa: F401
+from gsn_pymc.ops.observations import Summarise
 from gsn_pymc.ops.runtime import shared
 from gsn_pymc.series.groups import concatenated
 

@@ -51,15 +51,22 @@ def evaluate_total(*inputs: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _hessians(
-    thetas: Any, points: Any, weights: Any, panels: Any, intervals: Any, limits: Any, starts: Any
+    thetas: Any,
+    points: Any,
+    weights: Any,
+    widths: Any,
+    panels: Any,
+    intervals: Any,
+    limits: Any,
+    starts: Any,
 ) -> TensorVariable:
     """Return each group's 3 x 3 Hessian, by a direct sum."""
     labels, sizes = pt.arange(thetas.shape[0]), pt.diff(starts, axis=0)
     of_points, of_intervals = (pt.repeat(labels, sizes[:, part]) for part in (POINTS, INTERVALS))
     groups = pt.join(0, of_points, of_intervals)
-    half = pt.switch(thetas[of_points, 1] < limits[1], limits[0] / 2, 0.0)
-    lower = pt.join(0, pt.maximum(points - half, limits[2]), intervals[:, 0])
-    upper = pt.join(0, pt.minimum(points + half, limits[3]), intervals[:, 1])
+    half = pt.switch(thetas[of_points, 1] < limits[0], widths / 2, 0.0)
+    lower = pt.join(0, pt.maximum(points - half, limits[1]), intervals[:, 0])
+    upper = pt.join(0, pt.minimum(points + half, limits[2]), intervals[:, 1])
     entries = LogLikelihoodHessian().broadcast(lower, upper, *(thetas[groups, j] for j in range(3)))
     weighted = pt.stack(entries, axis=1) * pt.join(0, weights, intervals[:, 2])[:, None]
     return pt.zeros((thetas.shape[0], 25))[groups].inc(weighted).reshape((-1, 5, 5))[:, 2:, 2:]
@@ -70,10 +77,10 @@ def _numba_funcify(op: TotalLogLikelihood, node: Apply, **kwargs: Any) -> tuple[
     linked_group_totals.load()
 
     @numba_njit
-    def total(thetas: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
+    def total(thetas: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any) -> Any:
         flat, gradient = np.ascontiguousarray, np.empty(thetas.shape)
         log = _fill_totals(
-            (flat(thetas), flat(a), flat(b), flat(c), flat(d), flat(e), flat(f), gradient)
+            (flat(thetas), flat(a), flat(b), flat(c), flat(d), flat(e), flat(f), flat(g), gradient)
         )
         return np.asarray(log), gradient
 

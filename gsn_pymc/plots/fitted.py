@@ -198,7 +198,7 @@ def _grid(sample: Sample, size: int) -> np.ndarray:
 
 def _bin_edges(sample: Sample, sigma: float) -> np.ndarray:
     """Use Freedman and Diaconis's width, narrowed to show teeth, in whole rounding units."""
-    values, unit = sample.values, sample.resolution
+    values, unit = sample.values, sample.unit
     span = np.ptp(values)
     width = min(2 * stats.iqr(values) / len(values) ** (1 / 3) or span, 1.5 * sigma)
     width = np.clip(width, span / min(150, max(10, len(values) / 2)), span / 8)

@@ -43,6 +43,8 @@ def em_step(target: Target, thetas: np.ndarray, scores: np.ndarray, size: Any) -
     elif on_sigma.family == Family.INVERSE_GAMMA:
         power = size + shape + 1
         sigma = (scale + np.hypot(scale, 2 * sigma * np.sqrt(power * squares))) / (2 * power)
+    elif on_sigma.family == Family.LOG_UNIFORM:  # its upper end lies far above any optimum
+        sigma = sigma * np.sqrt((2 * (on_sigma.a / sigma) ** 2 + squares) / (size + 1))
     elif on_sigma.family != Family.FIXED:
         sigma = sigma * np.sqrt(squares / size)
 

@@ -1,20 +1,21 @@
 """The posterior of one sample, as the builders, samplers and comparisons share it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gsn_pymc.data.sample import Sample, Truncation, as_sample
+from gsn_pymc.data.intake import Truncation, as_sample
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.posterior.adaptation import Proposal, fit_proposal
 from gsn_pymc.posterior.guesses import guesses_out_of_sight
 from gsn_pymc.posterior.newton import Mode, modes_above
 from gsn_pymc.posterior.search import find_modes
+from gsn_pymc.posterior.spikes import credible_optima
 from gsn_pymc.posterior.stretch import stretch_unit, stretched
 from gsn_pymc.posterior.target import Target, make_target, to_thetas
-from gsn_pymc.priors import Priors, PriorsLike, as_priors
+from gsn_pymc.priors import LogUniform, Priors, PriorsLike, as_priors
 
 NOTABLE_SHARE = 0.02
 """A mode with less of the mass than this does not decide how to model or to sample."""
@@ -45,7 +46,9 @@ class Posterior:
         if len(self.target.free) == 0:
             return []
         if not self.jacobian:
-            return find_modes(self.target, self.sample.values, tolerance=1e-2)
+            modes = find_modes(self.target, self.sample.values, tolerance=1e-2)
+            with np.errstate(all="ignore"):
+                return credible_optima(self.target, self.sample, modes)
         return sorted(find_modes(self.target, self.sample.values), key=lambda mode: -mode.log_mass)
 
     @cached_property
@@ -94,13 +97,18 @@ class Posterior:
         return f"The posterior's mass is shared between modes, near {places}."
 
     def with_settled_rounding(self) -> "Posterior":
-        """Decide how to treat rounding, by the least plausible sigma at any notable mode."""
-        sample = self.sample
-        if not (0 < sample.rounded_below < math.inf and self.modes):
+        """Decide by the notable modes how to treat rounding, and what sigma it lets data show."""
+        if not (self.sample.rounded_below and self.modes):
             return self
-        lowered = [m.point - 3 * np.sqrt(np.diag(m.covariance)) for m in self.notable_modes]
-        settled = sample.settled(to_thetas(self.target, np.array(lowered))[:, 1].min())
-        return self if settled is sample else Posterior(settled, self.priors, self.jacobian)
+        mu, sigma, _ = self.thetas_at(self.notable_modes).T
+        sample, priors, unit = self.sample.settled(sigma), self.priors, self.sample.unit
+        # Teeth about as close as the cells would use a tiny sigma only to fit chance in the ties.
+        are_unresolved = ((np.abs(mu) < 4 * unit) & (sigma < 2 * unit)).any()
+        if are_unresolved and isinstance(priors.sigma, LogUniform) and priors.sigma.low < unit / 10:
+            priors = replace(priors, sigma=replace(priors.sigma, low=unit / 10))
+        if sample is self.sample and priors is self.priors:
+            return self
+        return Posterior(sample, priors, self.jacobian)
 
 
 def make_posterior(
@@ -108,4 +116,4 @@ def make_posterior(
 ) -> Posterior:
     """Check users' input, fill in the default priors and decide how to treat rounding."""
     priors, sample = as_priors(priors), as_sample(data, resolution, truncation)
-    return Posterior(sample, priors.with_defaults(sample.values)).with_settled_rounding()
+    return Posterior(sample, priors.with_defaults(sample)).with_settled_rounding()

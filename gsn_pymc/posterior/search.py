@@ -97,7 +97,8 @@ def thinned(tally: Tally) -> Tally:
     kept, weights = thinning(tally.weights)
     if len(kept) == len(tally.points):
         return tally
-    return tally._replace(points=tally.points[kept], weights=weights, panels=tally.panels[:0])
+    points, widths = tally.points[kept], tally.widths[kept]
+    return tally._replace(points=points, weights=weights, widths=widths, panels=tally.panels[:0])
 
 
 def _aliases(target: Target, modes: list[Mode]) -> np.ndarray:

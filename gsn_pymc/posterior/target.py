@@ -66,6 +66,8 @@ def _coordinate(marginal: Marginal, jacobian: bool) -> Coordinate:
         log_constant = -math.log(b) - LOG_SQRT_2PI
     elif family in (Family.INVERSE_GAMMA, Family.INVERSE_GAMMA_ON_SQUARE):
         log_constant = a * math.log(b) - math.lgamma(a)
+    elif family == Family.LOG_UNIFORM:
+        log_constant = -math.log(math.log(b / a))
     elif family == Family.BETA:
         log_constant = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
     elif family == Family.CUSTOM:
@@ -108,6 +110,12 @@ def unconstrain(prior: Coordinate, value: float) -> float:
     return above - (math.log(prior.high - value) if prior.high < math.inf else 0.0)
 
 
+@jit
+def log_upper_end(prior: Coordinate, sigma: float) -> float:
+    """Return the factor by which a log-uniform prior falls off above its upper end."""
+    return math.log(-math.expm1((prior.a / sigma) ** 2 * (1 - (prior.b / prior.a) ** 2)))
+
+
 @jit_inner
 def log_prior(prior: Coordinate, z: float, jacobian: bool) -> tuple[float, float]:
     """Return a parameter's value and its log prior density."""
@@ -120,6 +128,8 @@ def log_prior(prior: Coordinate, z: float, jacobian: bool) -> tuple[float, float
     elif prior.family == Family.INVERSE_GAMMA_ON_SQUARE:
         log -= (prior.a + 1) * 2 * z + prior.b / value / value
         log += math.log(2) + z if jacobian else 0.0
+    elif prior.family == Family.LOG_UNIFORM:
+        log += log_upper_end(prior, value) - (prior.a / value) ** 2 - z
     elif prior.family == Family.BETA:
         # log p and log(1 - p) come from z, since p itself can round to one.
         log += (prior.a - 1) * (log_slope + z) / 2 + (prior.b - 1) * (log_slope - z) / 2

@@ -32,12 +32,12 @@ def complete(rng: np.random.Generator, law: Law, lower: float, upper: float) -> 
 
 @jit_inner
 def _complete_all(
-    rng: np.random.Generator, values: np.ndarray, half: float, theta: tuple[float, float, float]
+    rng: np.random.Generator, bounds: np.ndarray, theta: tuple[float, float, float]
 ) -> np.ndarray:
-    """Return rows of N and X, given values that are within ``half`` of X."""
-    law, result = make_law(*theta), np.empty((2, len(values)))
-    for i in range(len(values)):
-        result[0, i], result[1, i] = complete(rng, law, values[i] - half, values[i] + half)
+    """Return rows of N and X, given rows of the lower and upper bounds of X."""
+    law, result = make_law(*theta), np.empty(bounds.shape)
+    for i in range(bounds.shape[1]):
+        result[0, i], result[1, i] = complete(rng, law, bounds[0, i], bounds[1, i])
     return result
 
 
@@ -108,6 +108,6 @@ def _by_rejection(rng: np.random.Generator, s: float, reach: float) -> float:
 
 linked_complete = Linked(
     _complete_all,
-    f8[:, ::1](typeof(np.random.default_rng()), f8[::1], f8, types.UniTuple(f8, 3)),
+    f8[:, ::1](typeof(np.random.default_rng()), f8[:, ::1], types.UniTuple(f8, 3)),
     calls=linked_interval,
 )

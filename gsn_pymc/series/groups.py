@@ -15,10 +15,10 @@ _call_total = linked_total.call
 
 
 def concatenated(tallies: Sequence[Tally]) -> list[np.ndarray]:
-    """Return the tallies' four arrays end to end, the limits that they share, and ``starts``."""
+    """Return the tallies' five arrays end to end, the limits that they share, and ``starts``."""
     sizes = [(len(tally.points), len(tally.panels), len(tally.intervals)) for tally in tallies]
-    arrays = (np.concatenate([tally[field] for tally in tallies]) for field in range(4))
-    return [*arrays, np.array(tallies[0][4:]), np.cumsum([(0, 0, 0), *sizes], axis=0)]
+    arrays = (np.concatenate([tally[field] for tally in tallies]) for field in range(5))
+    return [*arrays, np.array(tallies[0][5:]), np.cumsum([(0, 0, 0), *sizes], axis=0)]
 
 
 @jit
@@ -26,6 +26,7 @@ def _group_totals(
     thetas: np.ndarray,
     points: np.ndarray,
     weights: np.ndarray,
+    widths: np.ndarray,
     panels: np.ndarray,
     intervals: np.ndarray,
     limits: np.ndarray,
@@ -37,12 +38,12 @@ def _group_totals(
         tally = Tally(
             points[starts[g, POINTS] : starts[g + 1, POINTS]],
             weights[starts[g, POINTS] : starts[g + 1, POINTS]],
+            widths[starts[g, POINTS] : starts[g + 1, POINTS]],
             panels[starts[g, PANELS] : starts[g + 1, PANELS]],
             intervals[starts[g, INTERVALS] : starts[g + 1, INTERVALS]],
             limits[0],
             limits[1],
             limits[2],
-            limits[3],
         )
         total = _call_total((tally, thetas[g, 0], thetas[g, 1], thetas[g, 2]))
         log += total[0]
@@ -52,6 +53,6 @@ def _group_totals(
 
 linked_group_totals = Linked(
     _group_totals,
-    f8(MATRIX, VECTOR, VECTOR, MATRIX, MATRIX, VECTOR, i8[:, ::1], MATRIX),
+    f8(MATRIX, VECTOR, VECTOR, VECTOR, MATRIX, MATRIX, VECTOR, i8[:, ::1], MATRIX),
     calls=linked_total,
 )

@@ -20,15 +20,16 @@ FEWEST_POINTS = 3 * ORDER
 """A panel with fewer points is summed directly."""
 
 # A panel is a row of these, then its weights. Its descendants follow it, up to the row NEXT.
-START, STOP, NEXT, CENTRE, RADIUS, WEIGHTS = range(6)
+# WIDTH is that of its points' rounding cells, or NaN if they differ.
+START, STOP, NEXT, CENTRE, RADIUS, WIDTH, WEIGHTS = range(7)
 
 _WORTHWHILE = 400
 _LEAVES = 2048
 _CHUNK = 256
 
 
-def build_panels(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Summarise sorted distinct points, in one pass over them. Small samples get no panels."""
+def build_panels(points: np.ndarray, weights: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Summarise sorted points, in one pass over them. Small samples get no panels."""
     rows: list[np.ndarray] = []
     leaf_size = max(2 * FEWEST_POINTS, len(points) // _LEAVES)
 
@@ -39,13 +40,15 @@ def build_panels(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
         centre = points[start] + radius
         if stop - start <= leaf_size or depth == 200:
             offsets, masses = points[start:stop] - centre, weights[start:stop]
+            cells = widths[start:stop]
         else:
             middle = start + max(1, int(np.searchsorted(points[start:stop], centre)))
             # To a polynomial, the halves' weighted nodes are as good as their points.
             halves = np.array([add(start, middle, depth + 1), add(middle, stop, depth + 1)])
             offsets = (halves[:, [CENTRE]] - centre + halves[:, [RADIUS]] * NODES).ravel()
-            masses = halves[:, WEIGHTS:].ravel()
-        row[:WEIGHTS] = start, stop, len(rows), centre, radius
+            masses, cells = halves[:, WEIGHTS:].ravel(), halves[:, WIDTH]
+        width = cells[0] if (cells == cells[0]).all() else np.nan
+        row[:WEIGHTS] = start, stop, len(rows), centre, radius, width
         row[WEIGHTS:] = _moments(offsets / (radius or 1.0), masses) @ _TO_COEFFICIENTS
         return row
 

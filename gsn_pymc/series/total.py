@@ -20,14 +20,15 @@ from gsn_pymc.series.panels import (
     RADIUS,
     STOP,
     WEIGHTS,
+    WIDTH,
 )
 
 type Total = tuple[float, float, float, float]
 """A log-likelihood and its derivatives in mu, sigma and p."""
 
 _VALUE_TOLERANCE, _GRADIENT_TOLERANCE = 2e-12, 1e-9
-# The work space has ORDER entries for each of the four parts of a Total, then for these two.
-_SLOPES, _POINTS = 4 * ORDER, 5 * ORDER
+# The work space has ORDER entries for each of the four parts of a Total, then for these three.
+_SLOPES, _POINTS, _WIDTHS = 4 * ORDER, 5 * ORDER, 6 * ORDER
 
 
 class Tally(NamedTuple):
@@ -35,11 +36,11 @@ class Tally(NamedTuple):
 
     points: np.ndarray
     weights: np.ndarray
+    # Where sigma < rounded_below, a point stands for the cell of this width about it.
+    widths: np.ndarray
     panels: np.ndarray
     # Rows of (lower, upper, weight). Truncation is a row with the weight -n.
     intervals: np.ndarray
-    # Where sigma < rounded_below, a point stands for an interval as wide as the resolution.
-    resolution: float
     rounded_below: float
     low: float
     high: float
@@ -48,12 +49,14 @@ class Tally(NamedTuple):
 @jit_inner
 def _evaluate(law: Law, tally: Tally, block: np.ndarray, work: np.ndarray, count: int) -> None:
     """Evaluate the log-likelihood of one observation at each of the work space's points."""
-    is_rounded, half = law.sigma < tally.rounded_below, tally.resolution / 2
+    is_rounded = False
+    for i in range(count if law.sigma < tally.rounded_below else 0):
+        is_rounded |= work[_WIDTHS + i] > 0
     for i in range(count):
         if is_rounded:
-            x = work[_POINTS + i]
+            x, half = work[_POINTS + i], work[_WIDTHS + i] / 2
             mass = likelihood(law, max(x - half, tally.low), min(x + half, tally.high))
-            log, slope = mass.log - math.log(2 * half), mass.d_lower + mass.d_upper
+            log, slope = mass.log - math.log(2 * half or 1.0), mass.d_lower + mass.d_upper
             d_mu, d_sigma, d_p = mass.d_mu, mass.d_sigma, mass.d_p
         else:
             if i % BLOCK == 0:
@@ -101,16 +104,18 @@ def _total(tally: Tally, mu: float, sigma: float, p: float) -> Total:
     if not is_valid(mu, sigma, p):
         return -math.inf, 0.0, 0.0, 0.0
     law, total = make_law(mu, sigma, p), (0.0, 0.0, 0.0, 0.0)
-    block, work = new_block(), np.zeros(6 * ORDER)
+    block, work = new_block(), np.zeros(7 * ORDER)
     done, row = 0, 0
     while done < len(tally.points):
         stop = len(tally.points)
         if len(tally.panels):
             panel = tally.panels[row]
             stop, after, row = int(panel[STOP]), int(panel[NEXT]), row + 1
-            if stop - done >= FEWEST_POINTS:
+            is_smooth = sigma >= tally.rounded_below or panel[WIDTH] >= 0
+            if is_smooth and stop - done >= FEWEST_POINTS:
                 for i in range(ORDER):
                     work[_POINTS + i] = panel[CENTRE] + panel[RADIUS] * NODES[i]
+                    work[_WIDTHS + i] = panel[WIDTH]
                 _evaluate(law, tally, block, work, len(NODES))
                 if _is_polynomial(law, panel, work):
                     total = _add(total, work, panel[WEIGHTS:], len(NODES))
@@ -122,6 +127,7 @@ def _total(tally: Tally, mu: float, sigma: float, p: float) -> Total:
             count = min(ORDER, stop - first)
             for i in range(count):
                 work[_POINTS + i] = tally.points[first + i]
+                work[_WIDTHS + i] = tally.widths[first + i]
             _evaluate(law, tally, block, work, count)
             total = _add(total, work, tally.weights[first:], count)
         done = stop
@@ -136,5 +142,5 @@ def _total(tally: Tally, mu: float, sigma: float, p: float) -> Total:
 
 
 VECTOR, MATRIX = f8[::1], f8[:, ::1]
-_TALLY = types.NamedTuple([VECTOR, VECTOR, MATRIX, MATRIX, f8, f8, f8, f8], Tally)
+_TALLY = types.NamedTuple([VECTOR, VECTOR, VECTOR, MATRIX, MATRIX, f8, f8, f8], Tally)
 linked_total = Linked(_total, types.UniTuple(f8, 4)(_TALLY, f8, f8, f8), calls=linked_interval)

@@ -107,7 +107,7 @@ def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any) -> Any:
     if not (core and rv.name in names):
         return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
     which = core.posterior.target.free[names.index(rv.name)]
-    return pt.constant(core.posterior.dominant_theta[which], dtype="float64")
+    return pt.constant(core.posterior.dominant_theta[which], dtype=rv.dtype)
 
 
 def _anchored(model: pm.Model) -> list[Any]:

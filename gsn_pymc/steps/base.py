@@ -111,4 +111,5 @@ class CoreStep(BlockedStep):
 
     def _moved(self, point: PointType, position: np.ndarray) -> PointType:
         values = self.placement.to_values(position)
-        return point | {name: np.asarray(v) for name, v in zip(self.names, values, strict=True)}
+        named = zip(self.names, values, strict=True)
+        return point | {name: np.asarray(value, point[name].dtype) for name, value in named}

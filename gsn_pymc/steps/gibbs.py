@@ -23,7 +23,10 @@ def latent_counts(model: pm.Model, core: Core | None) -> TensorVariable | None:
     if core is None:
         return None
     for variable in model.free_RVs:
-        if isinstance(variable.owner.op, CountRV) and core.observed in variable.owner.inputs:
+        if (
+            isinstance(variable.owner.op, CountRV)
+            and variable.owner.inputs[0] in core.observed.owner.inputs
+        ):
             others = [extra for extra in core.extras if extra is not variable]
             return None if variable in ancestors(others) else variable
     return None
@@ -62,14 +65,14 @@ class GSNGibbs(GSNJump):
         return point | {self.counts_name: self._counts.astype(np.int64)}, stats
 
     def advance(self, point: PointType, state: State) -> tuple[State, dict[str, Any]]:
-        target, values = self.posterior.target, self.posterior.sample.values
+        target, cells = self.posterior.target, self.posterior.sample.all_bounds
         if self.model_logp is None:
             state, rate, self._counts = gibbs(
-                self.rng, target, self.mixture, values, state, self.moves
+                self.rng, target, self.mixture, cells, state, self.moves
             )
             return state, {"jump_acceptance_rate": rate}
         state, stats = super().advance(point, state)
-        self._counts = complete_data(self.rng, target, values, state.point)[0]
+        self._counts = complete_data(self.rng, target, cells, state.point)[0]
         return state, stats
 
     @staticmethod

@@ -16,14 +16,16 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random import basic as random
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.data.sample import RECORDING, Sample
+from gsn_pymc.data.recording import RECORDING
+from gsn_pymc.data.sample import Sample
 from gsn_pymc.distributions.anchored import AnchoredRootRV, Centred
 from gsn_pymc.distributions.gsn import GSNRV
+from gsn_pymc.distributions.log_uniform import SoftLogUniformRV
 from gsn_pymc.distributions.recorded import RecordedGSNRV, arguments_of
 from gsn_pymc.posterior.newton import Mode
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.stretch import stretch, stretched, unstretch
-from gsn_pymc.priors import PARAMETERS, Prior, Priors
+from gsn_pymc.priors import PARAMETERS, LogUniform, Prior, Priors
 
 _REPORT_FAMILIES = {"mu": random.NormalRV, "sigma": random.InvGammaRV, "p": random.BetaRV}
 
@@ -111,9 +113,9 @@ def _prior_of(model: pm.Model, name: str, parameter: TensorVariable) -> Prior:
     prior = parameter.owner.inputs[0]
     if set(ancestors([prior])) & set(model.basic_RVs):
         return None
-    if isinstance(prior.owner.op, _REPORT_FAMILIES[name]):
-        first, second = (_value_of(model, v, 0) for v in prior.owner.op.dist_params(prior.owner))
-        return first, second
+    if isinstance(op := prior.owner.op, (_REPORT_FAMILIES[name], SoftLogUniformRV)):
+        first, second = (_value_of(model, v, 0) for v in op.dist_params(prior.owner))
+        return LogUniform(first, second) if isinstance(op, SoftLogUniformRV) else (first, second)
     return prior
 
 

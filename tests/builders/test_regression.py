@@ -63,9 +63,9 @@ def test_rounding_censoring_and_truncation_enter_the_likelihood(rng):
         "y ~ 1", rows, censoring="kind", upper="end", truncation=(10, 99)
     )
     shift, theta = start(model, "beta")[0], [start(model, name) for name in ("mu", "sigma", "p")]
-    lower, upper = np.r_[10, y[1], y[2], y[3:] - 0.5], np.r_[y[0], 99, y[2] + 3, y[3:] + 0.5]
+    lower, upper = np.r_[10.5, y[1], y[2], y[3:] - 0.5], np.r_[y[0], 98.5, y[2] + 3, y[3:] + 0.5]
     expected = brute_interval(lower - shift, upper - shift, *theta) - brute_interval(
-        10 - shift, 99 - shift, *theta
+        10.5 - shift, 98.5 - shift, *theta
     )
     (ours,) = model.compile_logp(model["y"], sum=False, mode="FAST_COMPILE")(model.initial_point())
     assert_allclose(ours, expected)

@@ -57,3 +57,31 @@ def test_ridge_profile_shows_the_aliases():
     )
     assert_allclose(peaks.mu, 5.017 / np.array([1, 2, 3]), rtol=0.04)
     assert_allclose(height.max(), gsn.fit_mle(x).log_likelihood, atol=1e-3)
+
+
+AWKWARD = {
+    "a long tail": lambda rng: rng.lognormal(2, 2, 5000).round(),
+    "many zeros": lambda rng: (rng.gamma(0.8, 12, 800) * (rng.random(800) > 0.26)).round(1),
+    "light tails": lambda rng: rng.uniform(size=200),
+    "an outlier": lambda rng: np.r_[rng.normal(size=200), -300],
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_no_rival_scores_under_the_normal_law_that_it_nests(kind):
+    logs = gsn.compare_distributions(AWKWARD[kind](np.random.default_rng(1))).log_likelihood
+    assert np.isfinite(logs).all()
+    assert logs[["GSN", "skew-normal", "power normal", "Student-t"]].min() > logs["Normal"] - 1e-4
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_rival_scores_under_scipys_own_fit(rng):
+    x = rng.lognormal(0, 1.5, 300)
+    logs = gsn.compare_distributions(x).log_likelihood
+    for name, family, values, fixed in [
+        ("Student-t", stats.t, x, {}),
+        ("skew-normal", stats.skewnorm, x, {}),
+        ("power normal", stats.powernorm, -x, {}),
+        ("gamma", stats.gamma, x, {"floc": 0}),
+    ]:
+        assert logs[name] > family.logpdf(values, *family.fit(values, **fixed)).sum() - 1e-6

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from gsn_pymc.data.sample import as_sample
+from gsn_pymc.data.intake import as_sample
 from gsn_pymc.datasets import guinea_pigs
 from tests.answers import simulate
 

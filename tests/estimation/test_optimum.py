@@ -93,3 +93,14 @@ def test_unfinished_em_says_so():
         assert not gsn.fit_mle(
             PIGS, start=(3, 3, 0.9), accelerate=False, max_iterations=3
         ).converged
+
+
+def test_a_small_sample_does_not_give_a_chance_comb(rng):
+    estimates = [gsn.fit_mle(simulate(rng, 20, 7, 0.5, 30)) for _ in range(30)]
+    assert sum(found.sigma < found.mu / 12 for found in estimates) <= 3
+
+
+def test_an_objective_without_a_maximum_is_not_converged():
+    # Taken as exact, counts have an infinite likelihood at mu = 1 and sigma = 0.
+    with pytest.warns(gsn.ConvergenceWarning, match="no maximum"):
+        assert not gsn.fit_mle([1, 1, 2, 3, 5], resolution=0, start=(1, 0.1, 0.4)).converged

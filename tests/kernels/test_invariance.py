@@ -4,6 +4,7 @@ With no data the posterior is the prior, from which exact draws are easy. Each c
 on a kernel with a term removed, to show that it would notice.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +17,9 @@ from gsn_pymc.kernels.state import Candidate, State, decide
 from gsn_pymc.posterior.mixture import make_mixture
 from gsn_pymc.posterior.posterior import Posterior
 from gsn_pymc.posterior.target import log_density, to_points, to_thetas
-from gsn_pymc.priors import Priors
+from gsn_pymc.priors import LogUniform, Priors
 from gsn_pymc.series.counts import linked_complete
-from tests.answers import simulate
+from tests.answers import SoftEnds, simulate
 
 LAWS = stats.norm(1, 2), stats.invgamma(3, scale=2), stats.beta(2, 3)
 PRIORS = Priors(mu=(1, 2), sigma=(3, 2), p=(2, 3))
@@ -34,13 +35,13 @@ def target():
     return Posterior(Sample(np.empty(0)), PRIORS).target
 
 
-def prior_draws(rng):
-    return np.column_stack([law.rvs(CHAINS, random_state=rng) for law in LAWS])
+def prior_draws(rng, laws=LAWS):
+    return np.column_stack([law.rvs(CHAINS, random_state=rng) for law in laws])
 
 
-def follows_prior(thetas):
+def follows_prior(thetas, laws=LAWS):
     return all(
-        stats.kstest(t, law.cdf).pvalue > 1e-4 for t, law in zip(thetas.T, LAWS, strict=True)
+        stats.kstest(t, law.cdf).pvalue > 1e-4 for t, law in zip(thetas.T, laws, strict=True)
     )
 
 
@@ -97,25 +98,30 @@ def test_the_check_notices_a_missing_term(rng, target, name, spoil):
     assert not follows_prior(after_moves(rng, target, proposal(name, rng, target), spoil))
 
 
-def after_gibbs(rng, update, resolution):
+def after_gibbs(rng, update, resolution, priors=PRIORS, laws=LAWS):
     """Draw data given each prior draw, which makes that draw an exact posterior draw."""
     linked_complete.load()
-    target = Posterior(
-        Sample(np.empty(0), resolution, np.inf if resolution else 0.0), PRIORS
-    ).target
-    thetas = prior_draws(rng)
+    recording = {"resolution": resolution, "rounded_below": np.inf if resolution else 0.0}
+    target = Posterior(Sample(np.empty(0), **recording), priors).target
+    thetas = prior_draws(rng, laws)
     points = to_points(target, thetas)
     for point, theta in zip(points, thetas, strict=True):
         x = simulate(rng, *theta, 3)
         x = resolution * np.rint(x / resolution) if resolution else x
+        cells = Sample(x, **recording).all_bounds
         for _ in range(3):
-            point[:] = update(rng, target, *gibbs.complete_data(rng, target, x, point), point)
+            point[:] = update(rng, target, *gibbs.complete_data(rng, target, cells, point), point)
     return to_thetas(target, points)
 
 
 @pytest.mark.parametrize("resolution", [0.0, 3.0])
 def test_gibbs_keeps_the_law(rng, resolution):
     assert follows_prior(after_gibbs(rng, gibbs.update_given_counts, resolution))
+
+
+def test_gibbs_keeps_the_law_under_the_default_prior(rng):
+    priors, laws = replace(PRIORS, sigma=LogUniform(0.3, 2)), (LAWS[0], SoftEnds(0.3, 2), LAWS[2])
+    assert follows_prior(after_gibbs(rng, gibbs.update_given_counts, 0.0, priors, laws), laws)
 
 
 def test_the_check_notices_a_missing_gibbs_correction(rng, monkeypatch):

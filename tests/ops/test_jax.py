@@ -45,6 +45,7 @@ def test_hessian_matches_differences(rng, size):
         jax.jit(jax.jacfwd(jax.hessian(logp)))(point)
 
 
+@pytest.mark.slow
 def test_a_hessian_that_is_not_known_is_an_error(rng):
     import jax
 

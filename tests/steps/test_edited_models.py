@@ -86,7 +86,9 @@ def test_a_copied_regression_keeps_its_metric_until_the_data_change(rng, monkeyp
     assert "Adapt" in type(steps[-1].potential).__name__
 
 
-@pytest.mark.parametrize("build", [gsn.build_model, gsn.build_latent_model])
+@pytest.mark.parametrize(
+    "build", [gsn.build_model, pytest.param(gsn.build_latent_model, marks=pytest.mark.slow)]
+)
 def test_a_copy_warns_of_shared_mass(build, monkeypatch):
     with build(*case("two_modes")).copy() as model:
         step = pm.Metropolis(compile_kwargs=PLAIN["compile_kwargs"])
