@@ -1,6 +1,7 @@
 """What each subcommand does."""
 
 import json
+import sys
 import warnings
 from argparse import Namespace
 from typing import Any
@@ -75,6 +76,8 @@ def _print(
     options: Namespace, title: str, table: pd.DataFrame, number_format: str, grid: str
 ) -> None:
     if options.json:
+        if grid != "exact":
+            print(f"gsn-pymc: resolution: {grid}", file=sys.stderr)
         print(json.dumps(table.astype(object).where(table.notna(), None).to_dict(orient="index")))
         return
     formats = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}

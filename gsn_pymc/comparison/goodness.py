@@ -61,7 +61,9 @@ def goodness_of_fit(
     p_values = (1 + (replicated >= observed).sum(axis=0)) / (1 + resamples)
     errors = np.sqrt(p_values * (1 - p_values) / resamples)
     index = pd.Index(["Kolmogorov-Smirnov", "Anderson-Darling"], name="test")
-    return pd.DataFrame({"statistic": observed, "p_value": p_values, "error": errors}, index=index)
+    table = pd.DataFrame({"statistic": observed, "p_value": p_values, "error": errors}, index)
+    table.attrs["recording"] = sample.describe_grid()
+    return table
 
 
 def _replicate(

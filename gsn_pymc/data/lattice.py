@@ -61,7 +61,8 @@ def lattice_spacing(distinct: np.ndarray, counts: np.ndarray, stray_share: float
     offsets = probes - anchor
     offsets = offsets[np.argsort(np.abs(offsets))]
     tried = {gaps[0], gaps[len(gaps) // 3]}
-    return max(_lattice(offsets, gap, divisions, error, slack, strays) for gap in tried)
+    spacing = max(_lattice(offsets, gap, divisions, error, slack, strays) for gap in tried)
+    return spacing if spacing > 1e-11 * largest else 0.0  # doubles are a lattice themselves
 
 
 @jit

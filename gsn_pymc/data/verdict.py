@@ -26,8 +26,8 @@ _LEAST_RATIO_FOR_HEAPS = 1.9
 
 # The rest are in log-likelihood. A reading pays for a further parameter, or a second population.
 _PARAMETER_COST, _STRAYS_COST = 2.0, 5.0
-# Weights can be far from geometric for reasons other than a grid, such as censoring.
-_MOST_FROM_WEIGHTS = 10.0
+# Weights count only so far: an exponential law's are geometric too, and a censored comb's are not.
+_FROM_WEIGHTS = -2.0, 10.0
 # Grids are the commoner, and a comb that is taken for one loses only some of its precision.
 _PRIOR_LOG_ODDS = 1.5
 
@@ -87,7 +87,8 @@ def judge(x: np.ndarray, counts: np.ndarray, widths: np.ndarray, teeth: Teeth) -
     wider = teeth.widest(k)
     if wider.spacing > teeth.spacing and not np.isclose(widths, wider.spacing, 1e-3, 0).any():
         return judge(x, counts, widths, wider)
-    if not held.all() and teeth.spacing < _LEAST_RATIO_FOR_HEAPS * unit:
+    is_converted = held.all() and np.diff(k).all()
+    if not is_converted and teeth.spacing < _LEAST_RATIO_FOR_HEAPS * unit:
         return None
     if _could_be_chance(values, teeth, held, unit > 0, is_round):
         return None
@@ -133,6 +134,8 @@ def _could_be_chance(
     strays = np.sort(values.counts[~held])[:-1]
     repeats = min((strays @ strays + 2) / (strays.sum() + 2), 5)
     counts = without_heaps(values.counts, free + (0 in values.x)) / repeats
+    # Without strays the evidence lies in the gaps, and a few copies show a gap as well as many.
+    counts = counts.clip(max=3) if held.all() else counts
     independent = values._replace(counts=counts if is_written else np.ones(len(held)))
     return independent.log_likelihoods(teeth).max() < SURPRISE - _PARAMETER_COST + choices
 
@@ -155,7 +158,7 @@ def _against_a_comb(values: _Values, teeth: Teeth, held: np.ndarray) -> Verdict:
     # A difference of two converted values has the errors of both.
     twice = values.log_likelihoods(teeth, values.widths**2 / 12)[0] - _PARAMETER_COST
     grid, jitter = max((sharp.max(), 0.0), (twice, np.abs(teeth.place(values.x)[1]).max()))
-    from_weights = min(_smooth_over_geometric(numberings, values.counts * held), _MOST_FROM_WEIGHTS)
+    from_weights = np.clip(_smooth_over_geometric(numberings, values.counts * held), *_FROM_WEIGHTS)
     return Verdict(teeth, jitter, grid, grid - comb + from_weights + _PRIOR_LOG_ODDS)
 
 

@@ -54,7 +54,7 @@ def fit_many(
     pandas.DataFrame
         A row for each ``group`` and ``parameter``: the size, posterior mean and sd, 95% interval
         and diagnostics. ``problem`` says why a group failed or did not converge, and is otherwise
-        empty.
+        empty. ``attrs["recording"]`` states each group's grid.
     """
     priors = as_priors(priors)
     inspect.signature(fit).bind(data, **options)  # a misspelt option is no fault of one group
@@ -72,20 +72,25 @@ def fit_many(
         (values, priors, seed, options) for values, seed in zip(data.values(), seeds, strict=True)
     ]
     results = run_tasks(_fit_group, tasks, executor, "Fitting", progressbar)
-    rows = []
-    for label, result in zip(data, results, strict=True):
-        if isinstance(result, Exception):
-            result = [(*[np.nan] * (len(_COLUMNS) - 1), str(result))] * len(PARAMETERS)
+    rows, grids = [], {}
+    for label, outcome in zip(data, results, strict=True):
+        if isinstance(outcome, Exception):
+            result = [(*[np.nan] * (len(_COLUMNS) - 1), str(outcome))] * len(PARAMETERS)
+        else:
+            result, grids[label] = outcome
         rows += [(label, name, *row) for name, row in zip(PARAMETERS, result, strict=True)]
     table = pd.DataFrame(rows, columns=["group", "parameter", *_COLUMNS]).astype({"n": "Int64"})
+    table.attrs["recording"] = grids
     if warn and (troubled := (table["problem"] != "").sum() // 3):
         message = f"{troubled} of {len(data)} groups failed or did not converge: see 'problem'."
         warnings.warn(message, stacklevel=2)
     return table
 
 
-def _fit_group(values: Any, priors: Priors, seed: int, options: dict[str, Any]) -> list[Any]:
+def _fit_group(values: Any, priors: Priors, seed: int, options: dict[str, Any]) -> tuple[Any, str]:
     idata = fit(values, priors, random_seed=seed, progressbar=False, warn=False, **options)
     size, problem = idata["observed_data"]["x"].size, idata.attrs["convergence"]
     rows = parameter_summary(idata).to_numpy()
-    return [(size, *row, "" if problem == "ok" else problem) for row in rows]
+    return [(size, *row, "" if problem == "ok" else problem) for row in rows], idata.attrs[
+        "recording"
+    ]

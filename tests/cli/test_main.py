@@ -25,6 +25,15 @@ def test_json_is_all_that_is_printed(capsys, tmp_path):
         {k: v.mean().item() for k, v in expected.items()}
     )
     assert "Left out 1 row" in err
+    assert "resolution: rounded to 1" in err
+
+
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_the_grid_is_stated(command, capsys, tmp_path):
+    weeks = (gsn.datasets.guinea_pigs() / 7).round(2)
+    (tmp_path / "weeks.csv").write_text("\n".join(["weeks", *map(str, weeks)]))
+    assert main([command, str(tmp_path / "weeks.csv")]) == 0
+    assert capsys.readouterr().out.endswith("resolution: rounded to 0.1429\n")
 
 
 def test_out_writes_everything_and_overwrites_nothing_unasked(tmp_path, capsys):

@@ -105,3 +105,20 @@ def test_smooth_data_show_no_grid_but_their_own(rng):
         x = simulate(rng, 20, 6, rng.uniform(0.05, 1), size)
         assert as_sample(x).describe_grid() == "exact"
         assert as_sample(x.round(1)).widths.max() < 0.25
+
+
+def test_a_few_crowded_cells_show_no_coarser_grid(rng):
+    for size in [100, 5000] * 20:
+        x = rng.poisson(rng.uniform(1, 6), size)
+        assert as_sample(x[x >= rng.integers(2)]).describe_grid() == "rounded to 1"
+
+
+def test_heaps_on_nearly_geometric_weights_are_no_comb(rng):
+    x = heaped(rng, rng.exponential(30, 2000) + 2.5, 0.8, 5, 1)
+    assert as_sample(x).describe_grid().endswith("rounded to 1")
+    assert as_sample(x).unit == 5
+
+
+def test_doubles_are_no_grid(rng):
+    x = 40 + 1e-9 * rng.normal(size=20_000)
+    assert as_sample(x).describe_grid() == "exact"

@@ -24,6 +24,7 @@ def table(groups):
 def test_each_group_gets_its_own_fit(groups, table):
     mu = table[table.parameter == "mu"]
     assert (abs(mu["mean"] - np.arange(5, 11)) < 4 * mu.sd).all()
+    assert table.attrs["recording"] == dict.fromkeys(groups, "exact")
     frame = pd.DataFrame(groups).melt(var_name="g")
     pd.testing.assert_frame_equal(gsn.fit_many(frame, "g", random_seed=1), table)
 
