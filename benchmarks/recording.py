@@ -4,7 +4,6 @@ import itertools
 import warnings
 
 import numpy as np
-import pandas as pd
 
 import gsn_pymc as gsn
 from gsn_pymc.parallel import run_tasks, unwrap
@@ -12,42 +11,35 @@ from gsn_pymc.posterior.posterior import make_posterior
 from tests.recordings import GRIDS, comb, recorded
 
 SIZES = (30, 50, 100, 300, 2000)
-SETS_A_CELL = {"grid": 40, "comb": 120}
-FIRST_SEED = 10_000
+# The kinds of data, and the number of sets for each kind and size.
+FAMILIES = {
+    "grids": (GRIDS, 40),
+    "combs": (["exact", "rounded"], 120),
+    "blunted combs": (["blunted"], 60),
+}
 COLUMNS = ["`fit_mle` wrong", "dominant mode wrong", "said to be level"]
+GRID_SPACINGS = np.outer([1, 2, 2.54, 5, 10, 20], [1, 0.5]).ravel()
 
 
-def trial(family, kind, size, seed):
-    rng = np.random.default_rng(seed)
-    y, _, mu = recorded(rng, kind, size) if family == "grid" else comb(rng, kind == "rounded", size)
+def trial(kind, size, seed):
+    y, _, truth = (recorded if kind in GRIDS else comb)(np.random.default_rng(seed), kind, size)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        estimate = gsn.fit_mle(y)
-        found = np.array(
-            [(estimate.mu, estimate.sigma), make_posterior(y, None).dominant_theta[:2]]
-        )
-    if family == "comb":
-        wrong = abs(found[:, 0] / mu - 1) > 0.1
-    else:
+        estimate, mode = gsn.fit_mle(y), make_posterior(y, None).dominant_theta
+    mu, sigma = np.array([[estimate.mu, mode[0]], [estimate.sigma, mode[1]]])
+    wrong = abs(mu / truth - 1) > 0.1
+    if kind in GRIDS:
         # Small samples fit some comb by chance, recorded or not. A grid's comb has its spacing.
-        units = np.outer([1, 2, 2.54, 5, 10, 20], 1 / np.arange(1, 3)).ravel()
-        on_grid = (abs(found[:, :1] / units - 1) < 0.03).any(axis=1) & (found[:, 0] < 0.75 * mu)
-        wrong = on_grid & (found[:, 1] < found[:, 0] / 5)
-    is_level = any(warning.category is gsn.RecordingWarning for warning in caught)
-    return *wrong, is_level
+        on_grid = (abs(mu[:, None] / GRID_SPACINGS - 1) < 0.03).any(axis=1)
+        wrong = on_grid & (mu < 0.75 * truth) & (sigma < mu / 5)
+    return *wrong, any(warning.category is gsn.RecordingWarning for warning in caught)
 
 
 def rows():
-    cells = [("grid", kind) for kind in GRIDS] + [("comb", "exact"), ("comb", "rounded")]
-    cases = [
-        (*cell, size)
-        for cell, size in itertools.product(cells, SIZES)
-        for _ in range(SETS_A_CELL[cell[0]])
-    ]
-    tasks = [(*case, FIRST_SEED + number) for number, case in enumerate(cases)]
-    results = unwrap(run_tasks(trial, tasks, progressbar=False))
-    table = pd.DataFrame(results, pd.MultiIndex.from_tuples(cases), COLUMNS)
-    for family in ("grid", "comb"):
-        parts = {"all": table.loc[family], "n = 30": table.xs((family, 30), level=[0, 2])}
-        for name, part in parts.items():
-            rates = {column: f"{rate:.1%}" for column, rate in part.mean().items()}
-            yield {"data": f"{family}s, {name}", "sets": f"{len(part):,}", **rates}
+    seeds = itertools.count(20_000)
+    for family, (kinds, repeats) in FAMILIES.items():
+        tasks = [(*case, next(seeds)) for case in list(itertools.product(kinds, SIZES)) * repeats]
+        results = np.array(unwrap(run_tasks(trial, tasks, progressbar=False)))
+        smallest = results[[task[1] == SIZES[0] for task in tasks]]
+        for name, part in ((family, results), (f"those with n = {SIZES[0]}", smallest)):
+            rates = (f"{rate:.1%}" for rate in part.mean(axis=0))
+            yield {"data": name, "sets": f"{len(part):,}", **dict(zip(COLUMNS, rates, strict=True))}

@@ -45,12 +45,13 @@ def recorded(rng, kind, size):
     return GRIDS[kind](rng, x), x, mu
 
 
-def comb(rng, is_rounded, size):
-    """Return a comb's draws, rounded to between a tenth and twice its sigma, and its mu."""
+def comb(rng, kind, size):
+    """Return a comb's draws, "exact", "rounded" or "blunted", its exact draws and its mu."""
     mu = rng.uniform(2, 60)
     sigma = mu * 10 ** rng.uniform(-2.5, -1)
     x = simulate(rng, mu, sigma, rng.uniform(0.1, 0.7), size)
     units = np.outer(10.0 ** np.arange(-4, 2), [1, 2, 5]).ravel()
-    unit = rng.choice(units[(units > sigma / 10) & (units < 2 * sigma)])
+    low, high = (2 * sigma, mu / 3) if kind == "blunted" else (sigma / 10, 2 * sigma)
+    unit = rng.choice([*units[(units > low) & (units < high)]] or [high])
     mu, x = (mu, x) if rng.random() < 0.5 else (to_unit(mu, unit), x * to_unit(mu, unit) / mu)
-    return to_unit(x, unit) if is_rounded else x, x, mu
+    return x if kind == "exact" else to_unit(x, unit), x, mu

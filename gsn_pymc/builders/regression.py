@@ -88,7 +88,7 @@ def build_regression_model(
     has_intercept = np.allclose(basis @ constant, 1)
     constant *= has_intercept
 
-    candidates = list(guesses(basis, y, has_intercept))
+    candidates = list(guesses(basis, y, has_intercept, x))
     residuals = y - candidates[0][0]
     priors = _error_priors(as_priors(priors), symmetric, sample, residuals)
     fitted, thetas = promising(sample, priors, candidates)

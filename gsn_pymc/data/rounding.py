@@ -17,11 +17,11 @@ from gsn_pymc.data.lattice import (
 )
 from gsn_pymc.data.recording import Recording
 from gsn_pymc.data.teeth import LEAST_RATIO, Teeth, candidate_teeth
-from gsn_pymc.data.verdict import ROUND_RATIOS, could_be_comb, judge
+from gsn_pymc.data.verdict import ROUND_RATIOS, judge, log_odds_by_weights
 from gsn_pymc.exceptions import RecordingWarning
 
 _JUDGED_VALUES = 1000
-_MOST_PEAKS = 4
+_MOST_PEAKS, _MOST_GRIDS = 4, 4
 _LEVEL = 2.0
 """Log odds under this leave grid against comb open."""
 
@@ -52,8 +52,12 @@ def detect_grid(distinct: np.ndarray, counts: np.ndarray) -> Grid:
     if np.ndim(grid.resolution) == 0 and grid.resolution and not grid.digits:
         # Nobody takes whole numbers for a comb, nor any other unit that is the last decimal.
         written = min(10 ** math.floor(math.log10(grid.resolution * 1.001)), 1)
-        if grid.resolution > 1.001 * written and could_be_comb(distinct, counts, grid.resolution):
-            _warn_of_doubt(grid.resolution, True, unit if unit < grid.resolution else written)
+        if grid.resolution > 1.001 * written:
+            finer = float(unit if 0 < unit < grid.resolution else written)
+            log_odds = log_odds_by_weights(distinct, counts, grid.resolution)
+            if log_odds < _LEVEL:  # an exponential law has geometric weights too
+                _warn_of_doubt(grid.resolution, log_odds > 0, finer)
+            grid = grid if log_odds > 0 else Grid(finer)
     return _with_filled_values(grid, distinct, counts)
 
 
@@ -64,7 +68,7 @@ def _with_coarser_grids(grid: Grid, x: np.ndarray, counts: np.ndarray, loose: fl
         rows, weights = np.unique(probes_of(rows, counts, _JUDGED_VALUES), return_counts=True)
     span, candidates = np.ptp(x[rows]), _candidates(x[rows], weights, grid.resolution, loose)
     # Each grid that is found widens some cells, and the others are judged again beside it.
-    while candidates:
+    for _ in range(_MOST_GRIDS):
         widths = grid.widths(x)
         verdicts = filter(None, (judge(x[rows], weights, widths[rows], t) for t in candidates))
         if not (ranked := sorted(verdicts, key=lambda verdict: -verdict.gain)):

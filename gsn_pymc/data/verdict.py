@@ -96,12 +96,12 @@ def judge(x: np.ndarray, counts: np.ndarray, widths: np.ndarray, teeth: Teeth) -
     return _against_a_comb(values, teeth, held)
 
 
-def could_be_comb(x: np.ndarray, counts: np.ndarray, spacing: float) -> bool:
-    """Say whether values on a grid have the weights of a comb whose teeth are too sharp to see."""
+def log_odds_by_weights(x: np.ndarray, counts: np.ndarray, spacing: float) -> float:
+    """Weigh a grid that holds all values against a comb whose teeth are too sharp to see."""
     numberings = _numberings(Teeth(spacing, x[0]), x, counts > 0)[2:]
     if not numberings or _is_sparse(numberings, counts):
-        return False
-    return _smooth_over_geometric(numberings, counts) < _PARAMETER_COST
+        return math.inf
+    return _smooth_over_geometric(numberings, counts)
 
 
 def _log_choices(values: _Values, teeth: Teeth) -> float:
@@ -153,7 +153,7 @@ def _against_a_comb(values: _Values, teeth: Teeth, held: np.ndarray) -> Verdict:
     clusters = values.log_likelihoods(teeth, scales)
     comb = max(np.max(combs, axis=(0, 1))[0], max(np.max(combs), clusters.max()) - _STRAYS_COST)
     if held.all() and sharp[0] > comb - _PARAMETER_COST:
-        # The cells' likelihood also holds a comb whose teeth are too sharp to see.
+        # Only the weights can tell now, as they do for any grid that holds all values.
         return Verdict(teeth, 0.0, sharp[0])
     # A difference of two converted values has the errors of both.
     twice = values.log_likelihoods(teeth, values.widths**2 / 12)[0] - _PARAMETER_COST

@@ -1,7 +1,7 @@
 """Starting values for a regression with GSN errors.
 
 A least-squares fit blurs a comb's teeth. A low quantile's regression lies inside the first tooth,
-so the guesses build on those too, and scan mu from there.
+so the guesses build on those too, and scan mu from there. Sharp combs get guesses of their own.
 """
 
 import itertools
@@ -10,8 +10,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from gsn_pymc.data.sample import Sample
+from gsn_pymc.estimation.combs import comb_guesses
 from gsn_pymc.estimation.coordinates import prior_target
 from gsn_pymc.posterior.target import log_densities, to_points, to_thetas
 from gsn_pymc.priors import Priors, robust_spread
@@ -40,7 +42,7 @@ def _quantile_regression(x: np.ndarray, y: np.ndarray, level: float) -> np.ndarr
 
 
 def guesses(
-    basis: np.ndarray, y: np.ndarray, has_intercept: bool
+    basis: np.ndarray, y: np.ndarray, has_intercept: bool, design: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the fitted values X beta, with rows of (shift to add to them, mu, sigma, p)."""
     x = basis if has_intercept else np.column_stack([basis, np.ones(len(y))])
@@ -64,6 +66,11 @@ def guesses(
             p = mu / np.maximum(beyond - sigma + mu if has_intercept else edge + beyond, 1.02 * mu)
             shift = -quantiles(level, 1 - level, mu, sigma, p)[0] if has_intercept else 0 * mu
             yield fitted, np.column_stack([sign * shift, sign * mu, sigma, p])
+
+    sign = 1 if stats.skew(y - x @ np.linalg.lstsq(x, y)[0]) > 0 else -1
+    edge = _quantile_regression(x, sign * y, 0.02)
+    for line, (mu, sigma, p) in comb_guesses(x, sign * y, edge, design):
+        yield without_constant(sign * line), np.array([[0, sign * mu, sigma, p]])
 
 
 def promising(

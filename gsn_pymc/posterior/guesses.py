@@ -1,9 +1,11 @@
 """Where the search for modes starts."""
 
+import itertools
 import math
 
 import numpy as np
 
+from gsn_pymc.data.teeth import candidate_teeth
 from gsn_pymc.posterior.target import Target, log_densities, to_points
 from gsn_pymc.priors import Family, robust_spread
 
@@ -37,6 +39,9 @@ def guesses_for(target: Target, values: np.ndarray) -> np.ndarray:
         for mu, sharpness in ((grid, 0.15), (teeth, 0.08), _sharp_teeth(lowest, values)):
             guesses.append(np.column_stack([mu, sharpness * mu, np.minimum(mu / centre, 0.99)]))
 
+    if len(target.tally.intervals) and len(target.tally.points):
+        guesses.append(_hidden_teeth(sign * target.tally.points, target.tally.weights))
+
     thetas = np.vstack(guesses) * [sign, 1, 1]
     on_mu, _, on_p = target.priors
     if on_mu.family in (Family.NORMAL, Family.FIXED):
@@ -67,6 +72,22 @@ def _sharp_teeth(lowest: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np
     sharpness = np.maximum(sharpness, 1e-9)
     best = np.argsort(np.log(sharpness * np.sqrt(counts)).sum(axis=0))[:4]
     return spacing[best], sharpness[best]
+
+
+def _hidden_teeth(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Guess combs by the periodogram, since truncation or censoring can hide the first teeth."""
+    order = np.argsort(points)
+    points, weights, guesses = points[order], weights[order], []
+    for teeth in itertools.islice(candidate_teeth(points, weights, 0.0), 3):
+        # The peak is too rough to count the teeth from zero exactly.
+        nearest = round(teeth.origin / teeth.spacing)
+        for first in range(max(nearest - 2, 1), nearest + 3):
+            counts = np.maximum(teeth.place(points)[0] + first, 1)
+            mu = (weights @ points) / (weights @ counts)
+            variance = np.average((points - counts * mu) ** 2 / counts, weights=weights)
+            p = 1 / np.average(counts - counts[0] + 1.01, weights=weights)
+            guesses.append([mu, math.sqrt(variance) + 1e-9 * abs(mu), p])
+    return np.reshape(guesses, (-1, 3))
 
 
 def guesses_out_of_sight(target: Target, values: np.ndarray) -> np.ndarray:

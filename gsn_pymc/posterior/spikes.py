@@ -12,6 +12,9 @@ from gsn_pymc.posterior.target import Target, to_points, to_thetas
 _SPIKE_COST = 10.0
 """A comb on the grid wins by more than this only if the data really are counts."""
 
+_CROWDED_SPIKE_COST = 2.0
+"""With several values on each of its first teeth, it is no more prone to chance than other laws."""
+
 
 def credible_optima(target: Target, sample: Sample, modes: list[Mode]) -> list[Mode]:
     """Return the best optimum once each has paid its cost, and the lower ones after it."""
@@ -33,12 +36,14 @@ def credible_optima(target: Target, sample: Sample, modes: list[Mode]) -> list[M
 
 
 def _cost(sample: Sample, mu: float, sigma: float, p: float) -> float:
+    is_sparse = len(sample) * p < 3
     if sample.is_spike(mu, sigma, p):
-        # Teeth that drift across neighbouring cells only fit chance in the ties.
         cells = abs(mu) / sample.unit if sample.unit else math.inf
-        is_seen = cells > (2.5 if p < 0.1 else 1.25) or abs(cells - 1) < p / 2
-        return _SPIKE_COST if is_seen else 1e3 * len(sample)
-    if len(sample) * p < 3 and max(10 * sigma, sample.unit / 8) < abs(mu):
+        if abs(cells - 1) < p / 2:
+            return _SPIKE_COST if is_sparse or p < 0.1 else _CROWDED_SPIKE_COST
+        # Teeth that drift across neighbouring cells only fit chance in the ties.
+        return _SPIKE_COST if cells > (2.5 if p < 0.1 else 1.25) else 1e3 * len(sample)
+    if is_sparse and max(10 * sigma, sample.unit / 8) < abs(mu):
         # Among the many combs with hardly a value on any tooth, one fits a small sample by chance.
         # Its gain is up to about half the log of how many can be told apart.
         return 0.6 * math.log(abs(mu) / sigma * math.sqrt(len(sample) / p))

@@ -111,3 +111,13 @@ def test_a_ridge_that_runs_towards_zero_does_not_trap_a_chain():
     idata = pm.sample(model=model, **QUIET)
     assert idata.sample_stats.diverging.mean() < 0.01
     assert_recovers(idata.posterior, {"beta": np.array([0, 21, -14]), "mu": 13, "p": 0.45})
+
+
+@pytest.mark.parametrize(("theta", "width"), [((5, 0.1, 0.05), 2), ((-1, 0.01, 0.02), 0)])
+def test_starts_on_a_comb_with_few_rows_on_its_first_tooth(rng, theta, width):
+    for _ in range(3):
+        x = np.column_stack([np.ones(300), rng.normal(size=(300, width))])
+        y = x @ [10, 3, -7][: width + 1] + simulate(rng, *theta, 300)
+        model = gsn.build_regression_model(x, y)
+        assert_allclose(start(model, "mu"), theta[0], rtol=0.002)
+        assert_allclose(start(model, "beta"), [10, 3, -7][: width + 1], atol=0.15)

@@ -51,17 +51,18 @@ def test_small_samples_seldom_give_the_grids_comb(rng):
     assert sum(estimate.mu < 6 and estimate.sigma < estimate.mu / 5 for estimate in found) <= 4
 
 
-@pytest.mark.parametrize("is_rounded", [False, True])
-def test_real_combs_are_still_found(rng, is_rounded):
+@pytest.mark.parametrize("kind", ["exact", "rounded"])
+def test_real_combs_are_still_found(rng, kind):
     for size in [30, 100, 1000] * 5:
-        y, _, mu = comb(rng, is_rounded, size)
+        y, _, mu = comb(rng, kind, size)
         assert_allclose(gsn.fit_mle(y).mu, mu, rtol=0.05)
 
 
 def test_level_readings_are_said(rng):
     with pytest.warns(gsn.RecordingWarning, match="resolution=5 for rounding, or resolution=1 for"):
-        gsn.fit_mle(x := np.rint(simulate(rng, 5, 0.02, 0.4, 100)))
-    assert_allclose(gsn.fit_mle(x, resolution=1).mu, 5, rtol=0.02)
+        found = gsn.fit_mle(x := np.rint(simulate(rng, 5, 0.02, 0.4, 300)))
+    assert_allclose([found.mu, gsn.fit_mle(x, resolution=1).mu], 5, rtol=0.02)
+    assert gsn.fit_mle(x, resolution=5).recording == "rounded to 5"
 
 
 def test_one_significant_digit_has_uneven_cells(rng):
@@ -122,3 +123,10 @@ def test_heaps_on_nearly_geometric_weights_are_no_comb(rng):
 def test_doubles_are_no_grid(rng):
     x = 40 + 1e-9 * rng.normal(size=20_000)
     assert as_sample(x).describe_grid() == "exact"
+
+
+@pytest.mark.parametrize("theta", [(1, 1e-7, 0.3), (-5, 1e-5, 0.02)])
+def test_a_comb_sharper_than_single_precision_is_no_grid(rng, theta):
+    posterior = gsn.fit(simulate(rng, *theta, 100), random_seed=1).posterior
+    assert_recovers(posterior, dict(zip(PARAMETERS, theta, strict=True)))
+    assert posterior.sigma.max() < 2 * theta[1]

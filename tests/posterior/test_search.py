@@ -33,3 +33,12 @@ def test_default_priors_put_the_mode_at_the_truth(name):
     mode = posterior.modes[0]
     error = to_points(posterior.target, np.array([TRUTHS[name]], dtype=float))[0] - mode.point
     assert (abs(error) < 3 * np.sqrt(np.diag(mode.covariance))).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_comb_whose_first_teeth_are_truncated(rng, sign):
+    for _ in range(6):
+        x = simulate(rng, 5, 0.05, 0.1, 2000)
+        truncation = (100, None) if sign > 0 else (None, -100)
+        posterior = make_posterior(sign * x[x > 100][:200], None, truncation=truncation)
+        assert abs(posterior.dominant_theta[0] - 5 * sign) < 0.01
