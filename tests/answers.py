@@ -22,7 +22,9 @@ def case(name):
 
 
 def density_table():
-    return pd.concat(map(pd.read_csv, sorted(REFERENCE.glob("density*.csv"))), ignore_index=True)
+    paths = sorted(REFERENCE.glob("density*.csv"))
+    tables = (pd.read_csv(path, float_precision="round_trip") for path in paths)
+    return pd.concat(tables, ignore_index=True)
 
 
 def simulate(rng, mu, sigma, p, size):

@@ -62,9 +62,7 @@ def lattice_spacing(distinct: np.ndarray, counts: np.ndarray, stray_share: float
     offsets = offsets[np.argsort(np.abs(offsets))]
     tried = {gaps[0], gaps[len(gaps) // 3]}
     spacing = max(_lattice(offsets, gap, divisions, error, slack, strays) for gap in tried)
-    # Rounding gives ties where a very sharp comb gives near ties. And doubles are a lattice too.
-    is_comb = not tied.any() and ((1e-12 * largest < gaps) & (gaps < slack * spacing)).any()
-    return spacing if spacing > 1e-11 * largest and not is_comb else 0.0
+    return spacing if spacing > 1e-11 * largest else 0.0  # doubles are a lattice themselves
 
 
 @jit

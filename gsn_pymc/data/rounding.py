@@ -47,6 +47,8 @@ def detect_grid(distinct: np.ndarray, counts: np.ndarray) -> Grid:
     unit = lattice_spacing(distinct, counts, 0.0) if loose else 0.0
     digits, unit = significant_digits(distinct, counts, unit)
     grid = Grid(float(unit), float(digits))
+    if counts.max() == 1 and _has_near_ties(distinct, np.maximum(grid.widths(distinct), loose)):
+        return Grid()
     if loose or unit or counts.max() > 1:
         grid = _with_coarser_grids(grid, distinct, counts, loose)
     if np.ndim(grid.resolution) == 0 and grid.resolution and not grid.digits:
@@ -59,6 +61,12 @@ def detect_grid(distinct: np.ndarray, counts: np.ndarray) -> Grid:
                 _warn_of_doubt(grid.resolution, log_odds > 0, finer)
             grid = grid if log_odds > 0 else Grid(finer)
     return _with_filled_values(grid, distinct, counts)
+
+
+def _has_near_ties(distinct: np.ndarray, widths: np.ndarray) -> bool:
+    """Say whether values differ within a cell, as a very sharp comb's do. Rounding gives ties."""
+    gaps = np.diff(distinct)
+    return bool(((1e-12 * np.abs(distinct[1:]) < gaps) & (gaps < 0.02 * widths[1:])).any())
 
 
 def _with_coarser_grids(grid: Grid, x: np.ndarray, counts: np.ndarray, loose: float) -> Grid:
@@ -78,7 +86,9 @@ def _with_coarser_grids(grid: Grid, x: np.ndarray, counts: np.ndarray, loose: fl
         candidates = [v.teeth for v in others if not v.teeth.divide(best.teeth, span)]
         if abs(best.log_odds) < _LEVEL:
             _warn_of_doubt(spacing, best.log_odds > 0, widths.min())
-        if best.log_odds > 0:
+        if best.log_odds <= 0:  # the comb also explains any bunching at about its own scale
+            candidates = [teeth for teeth in candidates if teeth.spacing < spacing / 2]
+        else:
             held = best.teeth.hold(x, widths, best.jitter)
             x = np.where(held, x - best.teeth.place(x)[1], x)
             held |= np.average(held | (widths > spacing), weights=counts) >= 1 - STRAY_SHARE

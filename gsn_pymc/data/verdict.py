@@ -134,8 +134,9 @@ def _could_be_chance(
     strays = np.sort(values.counts[~held])[:-1]
     repeats = min((strays @ strays + 2) / (strays.sum() + 2), 5)
     counts = without_heaps(values.counts, free + (0 in values.x)) / repeats
-    # Without strays the evidence lies in the gaps, and a few copies show a gap as well as many.
-    counts = counts.clip(max=3) if held.all() else counts
+    # A grid shows in tooth after tooth, so a few crowded ones must not decide.
+    tooth = np.unique(teeth.place(values.x)[0], return_inverse=True)[1]
+    counts *= np.minimum((3 if held.all() else 10) / np.bincount(tooth, counts), 1)[tooth]
     independent = values._replace(counts=counts if is_written else np.ones(len(held)))
     return independent.log_likelihoods(teeth).max() < SURPRISE - _PARAMETER_COST + choices
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import gsn_pymc as gsn
 from gsn_pymc.data.intake import as_sample
 from tests.answers import PARAMETERS, QUIET, assert_recovers, brute_interval, simulate
-from tests.recordings import GRIDS, comb, heaped, recorded, significant
+from tests.recordings import GRIDS, comb, heaped, recorded, significant, to_unit
 
 PIGS = gsn.datasets.guinea_pigs()
 MAY_BE_LEVEL = pytest.mark.filterwarnings("ignore::gsn_pymc.RecordingWarning")
@@ -130,3 +130,12 @@ def test_a_comb_sharper_than_single_precision_is_no_grid(rng, theta):
     posterior = gsn.fit(simulate(rng, *theta, 100), random_seed=1).posterior
     assert_recovers(posterior, dict(zip(PARAMETERS, theta, strict=True)))
     assert posterior.sigma.max() < 2 * theta[1]
+
+
+@pytest.mark.parametrize(
+    ("theta", "unit"), [((5, 1, 0.5), 2), ((2, 0.4, 0.6), 1), ((25, 3, 0.5), 5)]
+)
+def test_wide_teeth_on_a_coarse_grid_are_no_heaps(rng, theta, unit):
+    for size in [500, 5000] * 8:
+        x = to_unit(simulate(rng, *theta, size), unit)
+        assert as_sample(x).describe_grid() == f"rounded to {unit}"

@@ -25,7 +25,8 @@ OF_ONE_SAMPLE = [
 
 
 def stored(name):
-    return xr.load_datatree(ROOT / "tests" / "reference" / "stored" / f"{name}.nc")
+    with xr.open_datatree(ROOT / "tests" / "reference" / "stored" / f"{name}.nc") as idata:
+        return idata.load()
 
 
 def multivariate():
