@@ -23,7 +23,8 @@ def case(name):
 
 def density_table():
     paths = sorted(REFERENCE.glob("density*.csv"))
-    tables = (pd.read_csv(path, float_precision="round_trip") for path in paths)
+    # Older versions of pandas can misread a number's last digit.
+    tables = (pd.DataFrame(np.genfromtxt(path, delimiter=",", names=True)) for path in paths)
     return pd.concat(tables, ignore_index=True)
 
 

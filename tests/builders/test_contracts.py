@@ -45,13 +45,8 @@ BUILDERS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        name if name == "marginal" else pytest.param(name, marks=pytest.mark.slow)
-        for name in BUILDERS
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BUILDERS)
 def test_single_precision(rng, name):
     x = simulate(rng, 5, 0.5, 0.4, 150)
     with pytensor.config.change_flags(floatX="float32"), BUILDERS[name](rng, x):

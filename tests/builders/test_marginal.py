@@ -76,7 +76,7 @@ def test_other_samplers_start_in_the_dominant_mode(choice):
     assert_mean(idata.posterior.sigma, 0.4993)
 
 
-@pytest.mark.parametrize("choice", ["nutpie", "Metropolis"])
+@pytest.mark.parametrize("choice", [pytest.param("nutpie", marks=pytest.mark.slow), "Metropolis"])
 def test_a_sampler_that_cannot_cross_modes_is_flagged(choice):
     with gsn.build_model(*case("two_modes")):
         options = {"nuts_sampler": choice} if choice == "nutpie" else {"step": pm.Metropolis()}
@@ -90,7 +90,9 @@ def test_the_named_mend_works():
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded", "ignore:os.fork")
-@pytest.mark.parametrize("options", [{"mp_ctx": "fork"}, {"mp_ctx": "spawn"}])
+@pytest.mark.parametrize(
+    "options", [{"mp_ctx": "fork"}, pytest.param({"mp_ctx": "spawn"}, marks=pytest.mark.slow)]
+)
 def test_same_seed_gives_the_same_draws_on_any_cores(options):
     x, priors = case("small_sample")
     model = gsn.build_model(x, priors | {"sigma": pm.LogNormal.dist(0, 1)})
@@ -172,7 +174,9 @@ def test_do_matches_a_fixed_prior():
     assert_same_posterior(changed, expected, names=("mu", "sigma"))
 
 
-@pytest.mark.parametrize("options", [{}, {"nuts_sampler": "nutpie"}])
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"nuts_sampler": "nutpie"}, marks=pytest.mark.slow)]
+)
 def test_swapped_data_move_the_start(options):
     x, priors = case("comb")
     model = pm.observe(gsn.build_model(x / 2, priors, resolution=0), {"x": x})

@@ -1,4 +1,4 @@
-"""What every larger builder must show. `make test` runs one seed on comb-like data."""
+"""What every larger builder must show. `make test` runs a few, with one seed on comb-like data."""
 
 from typing import NamedTuple
 
@@ -80,7 +80,9 @@ RUNS = [("comb", 0)] + [
 
 @pytest.mark.filterwarnings("ignore:.*Pareto")
 @pytest.mark.parametrize(("shape", "seed"), RUNS)
-@pytest.mark.parametrize("make", [regression, hierarchical, mixture, multivariate])
+@pytest.mark.parametrize(
+    "make", [regression, hierarchical, mixture, pytest.param(multivariate, marks=pytest.mark.slow)]
+)
 def test_recovers_the_truth_and_serves_the_workflow(make, shape, seed):
     model, truth, log_likelihood = make(np.random.default_rng(seed), *ERRORS[shape])
     with model:

@@ -104,6 +104,7 @@ def test_bad_input_is_named(arguments, options, message):
         gsn.build_regression_model(*arguments, **options)
 
 
+@pytest.mark.slow
 def test_a_ridge_that_runs_towards_zero_does_not_trap_a_chain():
     rng = np.random.default_rng(300)
     x = rng.normal(size=(300, 2))
