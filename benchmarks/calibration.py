@@ -11,7 +11,7 @@ from scipy import stats
 
 import gsn_pymc as gsn
 from benchmarks.tools import figure
-from gsn_pymc.fitting.results import parameter_draws
+from gsn_pymc.results.tree import parameter_draws
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.stats import geomskewnorm
 

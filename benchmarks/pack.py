@@ -62,12 +62,12 @@ def rows():
         ess_rate(model, draws=10, tune=10)
         ours = ess_rate(model)
         with (
-            mock.patch("gsn_pymc.distributions.recorded.recorded_logp", by_hand_scalar),
-            mock.patch("gsn_pymc.distributions.gsn.grouped", return_value=None),
+            mock.patch("gsn_pymc.pymc.distributions.recorded.recorded_logp", by_hand_scalar),
+            mock.patch("gsn_pymc.pymc.distributions.gsn.grouped", return_value=None),
             mock.patch(
-                "gsn_pymc.distributions.gsn.log_likelihood", lambda x, _, *t: baseline.logp(x, *t)
+                "gsn_pymc.pymc.distributions.gsn.log_likelihood", lambda x, _, *t: baseline.logp(x, *t)
             ),
-            mock.patch("gsn_pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
+            mock.patch("gsn_pymc.pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
         ):
             theirs = ess_rate(model, nuts_sampler="nutpie", draws=500, tune=250)
         yield contest(f"{name} model, n = {SIZE:,}", "ESS/s", theirs, ours)

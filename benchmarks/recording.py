@@ -7,7 +7,7 @@ import numpy as np
 
 import gsn_pymc as gsn
 from gsn_pymc.parallel import run_tasks, unwrap
-from gsn_pymc.posterior.posterior import make_posterior
+from gsn_pymc.search.posterior import make_posterior
 from tests.recordings import GRIDS, comb, recorded
 
 SIZES = (30, 50, 100, 300, 2000)

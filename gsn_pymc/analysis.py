@@ -12,8 +12,8 @@ import xarray as xr
 import gsn_pymc as gsn
 from gsn_pymc.data.checks import as_count, as_positive
 from gsn_pymc.data.reading import read_table
-from gsn_pymc.fitting.fit import METHODS
-from gsn_pymc.priors import Priors, as_priors
+from gsn_pymc.model.priors import Priors, as_priors
+from gsn_pymc.sampling.fit import METHODS
 
 
 class _Builder(NamedTuple):

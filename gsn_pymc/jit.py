@@ -81,6 +81,28 @@ class _Notice(event.Listener):
 _NOTICE = _Notice()
 
 
+def _caller(signature: Any, find: Callable[..., Any]) -> Any:
+    """Return an intrinsic that calls the function which ``find`` locates, on a tuple."""
+
+    def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+        convention, types = context.call_conv, (signature.return_type, signature.args)
+        arguments = list(cgutils.unpack_tuple(builder, packed[0]))
+        callee = find(builder, convention.get_function_type(*types), arguments)
+        return convention.call_function(builder, callee, *types, arguments)[1]
+
+    def call(typing_context: Any, arguments: Any) -> Any:
+        return signature.return_type(arguments), generate
+
+    return intrinsic(call)
+
+
+def by_address(signature: Any) -> Any:
+    """Let compiled code choose a ``Linked`` function as it runs: ``call((address, a, b))``."""
+    return _caller(
+        signature, lambda builder, kind, given: builder.inttoptr(given.pop(0), kind.as_pointer())
+    )
+
+
 class Linked:
     """A large compiled function that other compiled code calls by name.
 
@@ -92,31 +114,24 @@ class Linked:
 
     def __init__(self, function: Any, signature: Any, calls: "Linked | None" = None) -> None:
         self._function, self._signature, self._calls = function, signature, calls
-        self._is_loaded = False
+        self._address = 0
         # The Ops also use it as their key in PyTensor's cache.
         self.symbol = f"gsn_pymc_{function.__name__}_{_SOURCE[:16]}"
-
-        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            convention, types = context.call_conv, (signature.return_type, signature.args)
-            callee = cgutils.get_or_insert_function(
-                builder.module, convention.get_function_type(*types), self.symbol
-            )
-            arguments = cgutils.unpack_tuple(builder, packed[0])
-            return convention.call_function(builder, callee, *types, arguments)[1]
-
-        def call(typing_context: Any, arguments: Any) -> Any:
-            return signature.return_type(arguments), generate
-
-        self.call: Any = intrinsic(call)
+        self.call = _caller(
+            signature,
+            lambda builder, kind, _: cgutils.get_or_insert_function(
+                builder.module, kind, self.symbol
+            ),
+        )
 
     def __call__(self, *arguments: Any) -> Any:
         self.load()
         return self._function(*arguments)
 
-    def load(self) -> None:
-        """Compile the function, or read it from the cache, and publish its address."""
-        if self._is_loaded:
-            return
+    def load(self) -> int:
+        """Compile the function, or read it from the cache; publish and return its address."""
+        if self._address:
+            return self._address
         if not isinstance(self._function, Dispatcher):
             raise RuntimeError("gsn_pymc computes in compiled code. Unset NUMBA_DISABLE_JIT.")
         if self._calls:
@@ -124,6 +139,6 @@ class Linked:
         with event.install_listener("numba:compile", _NOTICE):
             self._function.compile(self._signature.args)
         result = self._function.overloads[self._signature.args]
-        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-        binding.add_symbol(self.symbol, address)
-        self._is_loaded = True
+        self._address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        binding.add_symbol(self.symbol, self._address)
+        return self._address

@@ -10,10 +10,9 @@ from scipy.stats import CensoredData, rv_continuous
 from scipy.stats._distn_infrastructure import _ShapeInfo, rv_continuous_frozen
 
 from gsn_pymc.data.checks import as_positive, as_vector
-from gsn_pymc.expectations import expectation, raw_moment
 from gsn_pymc.seeds import as_generator
 from gsn_pymc.series import elementwise
-from gsn_pymc.series.components import draw_sums
+from gsn_pymc.series.expectations import expectation, raw_moment
 
 type Array = np.ndarray
 
@@ -72,7 +71,9 @@ class GeomSkewNorm(rv_continuous):
     def _rvs(
         self, mu: Array, sigma: Array, p: Array, size: Any = None, random_state: Any = None
     ) -> Array:
-        return draw_sums(random_state, mu, sigma, p, size)
+        with np.errstate(divide="ignore"):  # NumPy's integer counts would overflow when p is tiny
+            count = 1 + np.floor(random_state.standard_exponential(size) / -np.log1p(-p))
+        return count * mu + np.sqrt(count) * sigma * random_state.standard_normal(size)
 
     def _stats(self, mu: Array, sigma: Array, p: Array) -> tuple[Array, Array, Array, Array]:
         # The cumulants of a random sum, through the shares of the variance from N and the terms.
@@ -134,12 +135,13 @@ class GeomSkewNorm(rv_continuous):
         """Return the maximum likelihood (mu, sigma, p, loc, scale), by ``fit_mle``.
 
         Fix a parameter in SciPy's way, as in ``fmu=0`` or ``f2=1``. ``scale`` duplicates mu and
-        sigma, so it is fixed at ``fscale`` (default 1), and ``loc`` at ``floc`` (default 0).
-        The search is global, so starting guesses are not needed and are ignored.
+        sigma, so it is fixed at ``fscale`` (default 1). ``loc`` is fixed at ``floc`` (default 0),
+        unless that is None or a guess ``loc=`` is given. The search is global, so the values of
+        starting guesses are ignored.
         """
-        from gsn_pymc.estimation.optimum import fit_mle
+        from gsn_pymc.search.optimum import fit_mle
 
-        loc, scale = kwds.pop("floc", 0.0), kwds.pop("fscale", 1.0)
+        loc, scale = kwds.pop("floc", None if "loc" in kwds else 0.0), kwds.pop("fscale", 1.0)
         fixed = {
             name: kwds.pop(key)
             for i, name in enumerate(("mu", "sigma", "p"))
@@ -148,9 +150,10 @@ class GeomSkewNorm(rv_continuous):
         }
         if kwds.pop("method", "mle").lower() != "mle" or kwds.keys() - {"loc", "scale"}:
             raise TypeError(f"geomskewnorm.fit is by maximum likelihood, without {list(kwds)}.")
-        if (loc, scale) != (0, 1):
-            data = _standardised(data, loc, as_positive(scale, "fscale"))
-        estimate = fit_mle(data, fixed=fixed)
+        if (loc or 0, scale) != (0, 1):
+            data = _standardised(data, loc or 0, as_positive(scale, "fscale"))
+        estimate = fit_mle(data, fixed=fixed, location=loc is None, zeros=False)
+        loc = scale * estimate.location if loc is None else loc
         return estimate.mu, estimate.sigma, estimate.p, loc, scale
 
     def freeze(self, *args: Any, **kwds: Any) -> "FrozenGeomSkewNorm":

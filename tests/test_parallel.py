@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from gsn_pymc import fit_many, parallel
-from gsn_pymc.custom_priors import compiled_log_density
+from gsn_pymc.pymc.custom_priors import compiled_log_density
 from tests.answers import simulate
 
 

@@ -9,10 +9,10 @@ from scipy import stats
 import gsn_pymc as gsn
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.distributions.log_uniform import SoftLogUniform
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.target import log_densities
-from gsn_pymc.priors import LogUniform, Priors, as_priors
+from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
+from gsn_pymc.search.posterior import Posterior
+from gsn_pymc.model.target import log_densities
+from gsn_pymc.model.priors import LogUniform, Priors, as_priors
 from tests.answers import SoftEnds, assert_recovers, simulate
 
 

@@ -12,11 +12,12 @@ import xarray as xr
 
 import gsn_pymc as gsn
 from gsn_pymc.cli.output import check_destination, save
+from gsn_pymc.data.heaps import refuse_heaps
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.reading import read_table
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.fitting.convergence import diagnostic_problems
-from gsn_pymc.fitting.summaries import parameter_summary
+from gsn_pymc.results.convergence import diagnostic_problems
+from gsn_pymc.results.summaries import parameter_summary
 
 
 def fit(options: Namespace) -> None:
@@ -51,6 +52,8 @@ def _column(options: Namespace) -> tuple[str, Sample]:
     name = options.column or table.only_numeric_name()
     values = table.frame([name])[name]
     sample = as_sample(values, options.resolution, name=f"The column {name!r}")
+    if options.resolution is None:
+        refuse_heaps(sample, f"The column {name!r}")
     for note in table.notes:
         warnings.warn(note, stacklevel=1)
     return name, sample

@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from gsn_pymc.fitting.results import recorded_sample, reported_names
-from gsn_pymc.priors import PARAMETERS
+from gsn_pymc.results.tree import fitted_data, reported_names
 
 FILES = ("result.nc", "summary.csv", "trace.png", "posterior.png", "fit.png")
 _MOST_PANELS = 24
@@ -73,8 +72,8 @@ def _plot(folder: Path, idata: xr.DataTree, label: str) -> None:
     ):
         az.plot_trace_dist(idata, **options).savefig(folder / "trace.png")
         az.plot_dist(idata, ci_prob=0.95, **options).savefig(folder / "posterior.png")
-        if set(reported_names(idata)) == set(PARAMETERS) and posterior["mu"].ndim == 2:
-            plot = plot_survival if recorded_sample(idata).is_truncated else plot_density
+        if "corr" not in posterior and not (found := fitted_data(idata))[0].has_rows:
+            plot = plot_survival if found[1].is_truncated else plot_density
             plot(idata, label=label)
             plt.savefig(folder / "fit.png", dpi=150)
     plt.close("all")

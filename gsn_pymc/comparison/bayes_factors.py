@@ -1,8 +1,8 @@
 """Bayes factors between two sets of priors."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ from scipy.special import expit, logsumexp
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.comparison.training import log_pair_marginals, training_pairs
 from gsn_pymc.data.checks import Seed, as_count, as_positive
-from gsn_pymc.data.intake import Truncation, as_sample
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.estimation.optimum import fit_mle
-from gsn_pymc.posterior.posterior import Posterior, make_posterior
-from gsn_pymc.priors import Priors, PriorsLike, as_priors
+from gsn_pymc.model.keywords import Keywords, describe
+from gsn_pymc.model.priors import Priors, PriorsLike, as_priors
+from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.search.optimum import estimate_from, optima_of
+from gsn_pymc.search.posterior import Posterior, make_posterior, posterior_of, require_plain
 from gsn_pymc.seeds import as_generator
 
 NORMAL = Priors(p=1)
@@ -61,14 +62,37 @@ class BayesFactor:
         )
 
 
-def rival_posteriors(
-    sample: Sample, null: PriorsLike, *alternatives: PriorsLike
-) -> list[Posterior]:
-    """Return each model's posterior, all under one treatment of the data's rounding."""
+def rivals(
+    data: Any, null: PriorsLike, *alternatives: PriorsLike, **keywords: Unpack[Keywords]
+) -> list[Landscape]:
+    """Return each model's landscape, all under one treatment of the data's rounding and zeros."""
     priors = [as_priors(null, "null"), *(as_priors(a, "alternative") for a in alternatives)]
-    posteriors = [make_posterior(sample, given) for given in priors]
-    coarsest = max((posterior.sample for posterior in posteriors), key=lambda s: s.rounded_below)
-    return [p if p.sample is coarsest else Posterior(coarsest, p.priors) for p in posteriors]
+    # Whether zeros are in excess is judged under the first alternative, and holds for all.
+    first = make_posterior(data, priors[1], **keywords)
+    keywords["zeros"] = first.model.has_atom or (None if priors[0].zero_probability else False)
+    posteriors = [
+        first if i == 1 else make_posterior(data, given, **keywords)
+        for i, given in enumerate(priors)
+    ]
+    coarsest = max(
+        (posterior.model.sample for posterior in posteriors), key=lambda s: s.rounded_below
+    )
+    return [
+        Landscape(
+            own
+            if own.model.sample.rounded_below == coarsest.rounded_below
+            else Posterior(replace(own.model, sample=coarsest))
+        )
+        for own in posteriors
+    ]
+
+
+def plain_sample(data: Any, resolution: float | None, user: str) -> Sample:
+    """Check data for a function that can model neither censoring nor zeros."""
+    model = describe(data, resolution=resolution)
+    require_plain(model, user)
+    model.sample.require_complete(user)
+    return model.sample
 
 
 def bayes_factor(
@@ -78,17 +102,18 @@ def bayes_factor(
     *,
     prior_odds: float = 1.0,
     random_seed: Seed = None,
-    resolution: float | None = None,
-    truncation: Truncation = None,
+    **keywords: Unpack[Keywords],
 ) -> BayesFactor:
     """Compare two sets of priors; by default the Normal model against the full GSN.
 
     ``Priors(p=1)`` tests for normality, ``Priors(mu=0)`` for symmetry, and fixing all three
-    parameters gives a point null. ``prior_odds`` is P(null) / P(alternative).
+    parameters gives a point null. ``prior_odds`` is P(null) / P(alternative). ``keywords`` are
+    those of ``build_model``, for both models.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    posteriors = rival_posteriors(as_sample(data, resolution, truncation), null, alternative)
-    return _between(posteriors, prior_odds, as_generator(random_seed))
+    return _between(
+        rivals(data, null, alternative, **keywords), prior_odds, as_generator(random_seed)
+    )
 
 
 def bayes_factor_bound(
@@ -99,13 +124,14 @@ def bayes_factor_bound(
     It is the null's likelihood over the maximum likelihood.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    posterior = make_posterior(as_sample(data, **recording), as_priors(null, "null"))
+    posterior = posterior_of(describe(data, as_priors(null, "null"), **recording), zeros=False)
+    require_plain(posterior.model, "bayes_factor_bound")
     if posterior.modes:
         raise ValueError("null must fix all of mu, sigma and p, as in Priors(mu=0, sigma=1, p=1).")
-    at_null = evidence_of(posterior, np.random.default_rng()).value
-    return BayesFactor(
-        min(0.0, at_null - fit_mle(posterior.sample).log_likelihood), 0.0, prior_odds
-    )
+    at_null = evidence_of(Landscape(posterior), np.random.default_rng()).value
+    free = replace(posterior.model, priors=Priors(), is_flat=True)
+    highest = estimate_from(optima_of(free, zeros=False)).log_likelihood
+    return BayesFactor(min(0.0, at_null - highest), 0.0, prior_odds)
 
 
 def intrinsic_bayes_factors(
@@ -125,12 +151,18 @@ def intrinsic_bayes_factors(
     are used, and ``error`` allows for that.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    sample, rng = as_sample(data, resolution), as_generator(random_seed)
-    sample.require_complete("intrinsic_bayes_factors")
+    sample, rng = (
+        plain_sample(data, resolution, "intrinsic_bayes_factors"),
+        as_generator(random_seed),
+    )
     training, share = training_pairs(rng, sample.values, as_count(pairs, "pairs", least=2))
-    posteriors = rival_posteriors(sample, null, alternative)
-    log_ratios = np.subtract(*(log_pair_marginals(rng, p, training) for p in posteriors))
-    ordinary = _between(posteriors, prior_odds, rng)
+    landscapes = rivals(sample, null, alternative, zeros=False)
+    for landscape in landscapes:
+        require_plain(landscape.posterior.model, "intrinsic_bayes_factors")
+    log_ratios = np.subtract(
+        *(log_pair_marginals(rng, own.posterior, training) for own in landscapes)
+    )
+    ordinary = _between(landscapes, prior_odds, rng)
     log_mean = logsumexp(log_ratios) - math.log(len(training))
     corrections = {
         "ordinary": (0.0, 0.0),
@@ -145,8 +177,8 @@ def intrinsic_bayes_factors(
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
-def _between(posteriors: list[Posterior], odds: float, rng: np.random.Generator) -> BayesFactor:
-    null, alternative = (evidence_of(posterior, rng) for posterior in posteriors)
+def _between(landscapes: list[Landscape], odds: float, rng: np.random.Generator) -> BayesFactor:
+    null, alternative = (evidence_of(landscape, rng) for landscape in landscapes)
     return BayesFactor(
         null.value - alternative.value, math.hypot(null.error, alternative.error), odds
     )

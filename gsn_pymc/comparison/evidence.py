@@ -1,23 +1,30 @@
 """The marginal likelihood."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Unpack
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy import optimize, stats
+from scipy.special import expit, logsumexp
 
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.data.intake import Truncation
-from gsn_pymc.estimation.optimum import fit_mle
-from gsn_pymc.posterior.adaptation import importance_sample
-from gsn_pymc.posterior.posterior import Posterior, make_posterior
-from gsn_pymc.posterior.target import log_density
-from gsn_pymc.priors import PriorsLike
+from gsn_pymc.model.description import sorting_keys
+from gsn_pymc.model.keywords import Keywords
+from gsn_pymc.model.priors import PriorsLike
+from gsn_pymc.model.target import log_densities, to_values
+from gsn_pymc.results.convergence import diagnostics
+from gsn_pymc.sampling.adaptation import importance_sample
+from gsn_pymc.sampling.chains import NutsChain
+from gsn_pymc.sampling.driver import run_chains
+from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.search.optimum import estimate_from, optima_of
+from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.seeds import as_generator
 
 _BATCH, _MOST_BATCHES = 4000, 25
-_TARGET_ERROR = 0.004
+_TARGET_ERROR, _LARGEST_ERROR = 0.004, 0.03
+_MOST_DENSE = 150
 
 
 @dataclass(frozen=True)
@@ -39,41 +46,101 @@ def log_evidence(
     *,
     method: Literal["importance", "laplace", "bic"] = "importance",
     random_seed: Seed = None,
-    resolution: float | None = None,
-    truncation: Truncation = None,
+    **keywords: Unpack[Keywords],
 ) -> Evidence:
     """Return the log of the data's density under the priors.
 
     Parameters
     ----------
-    data, priors, resolution, truncation
-        As for ``build_model``.
+    data, priors, **keywords
+        The model, as for ``build_model``. The density is of y itself, also under the log form.
     method : {"importance", "laplace", "bic"}
-        Importance sampling from a mixture that is fitted over all the modes; Laplace's
-        approximation, summed over the modes; or -BIC / 2, which ignores all but fixed values.
+        Importance sampling from a proposal that is fitted over all the modes, or bridge sampling
+        where a model is too large for that; Laplace's approximation, summed over the modes; or
+        -BIC / 2, which ignores all priors but fixed values.
     """
     if method not in ("importance", "laplace", "bic"):
         raise ValueError(f"method must be 'importance', 'laplace' or 'bic', not {method!r}.")
-    posterior = make_posterior(data, priors, resolution, truncation)
+    posterior = make_posterior(data, priors, **keywords)
     if method == "importance" or not posterior.modes:
-        return evidence_of(posterior, as_generator(random_seed))
+        return evidence_of(Landscape(posterior), as_generator(random_seed))
     if method == "laplace":
-        return Evidence(float(logsumexp([m.log_mass for m in posterior.modes])), math.nan, method)
-    fixed: Any = posterior.priors.fixed().given()
-    estimate = fit_mle(posterior.sample, fixed=fixed)
+        log_mass = logsumexp([mode.log_mass for mode in posterior.modes])
+        return Evidence(
+            float(log_mass + math.lgamma(posterior.model.components + 1)), math.nan, method
+        )
+    estimate = estimate_from(optima_of(replace(posterior.model, is_flat=True), zeros=False))
     return Evidence(-estimate.bic / 2, math.nan, method)
 
 
-def evidence_of(posterior: Posterior, rng: np.random.Generator) -> Evidence:
+def evidence_of(landscape: Landscape, rng: np.random.Generator) -> Evidence:
     """Draw importance samples until the standard error is small, or their budget is spent."""
-    if not posterior.modes:
-        return Evidence(log_density(posterior.target, np.empty(0)), 0.0, "exact")
+    if not landscape.posterior.modes:
+        return Evidence(
+            float(log_densities(landscape.posterior.target, np.empty((1, 0)))[0]), 0.0, "exact"
+        )
+    if not landscape.has_proposal:
+        return _by_bridge(landscape, rng)
     log_weights = np.empty(0)
     for _ in range(_MOST_BATCHES):
-        fresh = importance_sample(rng, posterior.target, posterior.proposal.mixture, _BATCH)[1]
-        log_weights = np.r_[log_weights, fresh]
+        points, fresh = importance_sample(rng, landscape.target, landscape.jumps.proposal, _BATCH)
+        log_weights = np.r_[log_weights, fresh + _log_labellings(landscape, points)]
         value = logsumexp(log_weights) - math.log(len(log_weights))
         error = np.exp(log_weights - value).std() / math.sqrt(len(log_weights))
         if error < _TARGET_ERROR:
             break
-    return Evidence(float(value), float(error), "importance")
+    found = Evidence(float(value), float(error), "importance")
+    return (
+        found
+        if error < _LARGEST_ERROR
+        else min(found, _by_bridge(landscape, rng), key=lambda e: e.error)
+    )
+
+
+@np.errstate(all="ignore")
+def _log_labellings(landscape: Landscape, points: np.ndarray) -> Any:
+    """Count one order of a mixture's components K! times, and the others not at all."""
+    posterior, size = landscape.posterior, landscape.posterior.model.components
+    if size == 1:
+        return 0.0
+    values = np.vstack([posterior.values, to_values(landscape.target, points)])
+    scalars = values[:, : 4 * size].reshape(-1, 4, size).transpose(1, 0, 2)
+    orders = np.argsort(sorting_keys(*scalars)[posterior.order_by], axis=1)
+    return np.where((orders[1:] == orders[0]).all(axis=1), math.lgamma(size + 1), -np.inf)
+
+
+def _by_bridge(landscape: Landscape, rng: np.random.Generator) -> Evidence:
+    """Bridge from a Normal law, fitted to some draws, to the others (Meng and Wong, 1996)."""
+    chains = [NutsChain(landscape, child, NutsChain.warm_up) for child in rng.spawn(4)]
+    points, metric = run_chains(chains, 2000).points, chains[0].metric
+    first, second = (half.reshape(-1, points.shape[2]) for half in np.split(points, 2, axis=1))
+    centre = first.mean(axis=0)
+    scatter = (
+        np.atleast_2d(np.cov(metric.whitened(first - centre).T))
+        if len(centre) <= _MOST_DENSE
+        else None
+    )
+    root = None if scatter is None else np.linalg.cholesky(scatter)
+    noise = rng.standard_normal(second.shape)
+    proposed = centre + metric.coloured(noise if root is None else noise @ root.T)
+    white = metric.whitened(second - centre)
+    white = white if root is None else np.linalg.solve(root, white.T).T
+    log_volume = metric.log_determinant + (0.0 if root is None else np.log(np.diag(root)).sum())
+    own, other = (
+        log_densities(landscape.target, x)
+        + _log_labellings(landscape, x)
+        - stats.norm.logpdf(z).sum(axis=1)
+        + log_volume
+        for x, z in ((second, white), (proposed, noise))
+    )
+    efficiency = diagnostics(own.clip(own.max() - 1e3).reshape(1, 4, -1))[0].item() / len(own)
+    own = own[np.isfinite(own)]
+
+    def terms(value: float) -> tuple[np.ndarray, np.ndarray]:
+        return expit(value - own), expit(other - value)
+
+    value = optimize.brentq(
+        lambda v: np.subtract(*map(np.mean, terms(v))), own.min() - 1e3, own.max() + 1e3
+    )
+    variances = [part.var() / part.mean() ** 2 / len(part) for part in terms(value)]
+    return Evidence(float(value), math.sqrt(variances[0] / efficiency + variances[1]), "bridge")

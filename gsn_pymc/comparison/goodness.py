@@ -3,22 +3,26 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from gsn_pymc.data.checks import Seed, as_count
-from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.estimation.optimum import fit_map, fit_mle
+from gsn_pymc.model.charts import charted, to_points
+from gsn_pymc.model.description import Description
+from gsn_pymc.model.keywords import Keywords
+from gsn_pymc.model.laws import Laws
+from gsn_pymc.model.priors import PriorsLike
+from gsn_pymc.model.target import to_values
 from gsn_pymc.parallel import run_tasks, unwrap
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.search import refine
-from gsn_pymc.posterior.target import to_points
-from gsn_pymc.priors import Priors, PriorsLike
+from gsn_pymc.search.climbing import climb_from
+from gsn_pymc.search.groups import with_held_correlations
+from gsn_pymc.search.modes import find_modes
+from gsn_pymc.search.optimum import finished, optimum_posterior
+from gsn_pymc.search.spikes import is_spike
 from gsn_pymc.seeds import as_generator
-from gsn_pymc.series.elementwise import log_likelihood
 
 _ALIASES_CANNOT_WIN = 1000
 """From this size on, a replicate is refitted from its true parameters without a global search."""
@@ -32,66 +36,123 @@ def goodness_of_fit(
     *,
     resamples: int = 399,
     random_seed: Seed = None,
-    resolution: float | None = None,
     executor: Executor | None = None,
     progressbar: bool = True,
+    **keywords: Unpack[Keywords],
 ) -> pd.DataFrame:
-    """Test the fitted GSN by Kolmogorov-Smirnov and Anderson-Darling, with a parametric bootstrap.
+    """Test a fitted model by Kolmogorov-Smirnov and Anderson-Darling, with a parametric bootstrap.
 
     The parameters are the maximum likelihood estimate or, if ``priors`` are given, the posterior
-    mode. Each of the ``resamples`` replicates is rounded as the data were and fitted in the same
-    way. The p-values from tables ignore the fitting, and are far too large.
+    mode. Each of the ``resamples`` replicates is truncated and rounded as the data were, and fitted
+    in the same way. The p-values from tables ignore the fitting, and are far too large.
+
+    ``keywords`` are those of ``build_model``. The tests are on each row's own probability, given
+    its group's effects. Censored values are first drawn from the fit, which makes the tests cautious.
 
     Returns
     -------
     pandas.DataFrame
         A row for each test: ``statistic``, ``p_value`` and its Monte Carlo ``error``.
     """
-    sample, resamples = as_sample(data, resolution), as_count(resamples, "resamples")
-    sample.require_complete("goodness_of_fit")
-    estimate = fit_mle(sample) if priors is None else fit_map(sample, priors)
-    theta = np.array([estimate.mu, estimate.sigma, estimate.p])
-    sample = Posterior(sample, estimate.priors, jacobian=False).with_settled_rounding().sample
-    observed = _statistics(sample, theta)
-    # On one grid, a replicate needs a single recordable value, which keeps each task small.
-    template = sample if np.ndim(sample.origin) else replace(sample, values=np.r_[sample.origin])
-    seeds = as_generator(random_seed).integers(2**63, size=resamples)
-    tasks = [(template, len(sample), estimate.priors, theta, seed) for seed in seeds]
+    resamples, rng = as_count(resamples, "resamples"), as_generator(random_seed)
+    posterior = optimum_posterior(data, priors, priors is None, **keywords)
+    model, values, pooling = posterior.model, posterior.values, posterior.found.pooling
+    if model.groups:  # the effects have a mode only under the priors
+        model = replace(model, is_flat=False)
+    elif posterior.modes:
+        values = to_values(
+            posterior.target, finished(model, posterior.target, posterior.modes[:1])[0].point[None]
+        )[0]
+    if model.sample.is_censored.any():
+        model = _completed(rng, model, values)
+    if model.groups or model.sample is not posterior.model.sample:
+        values = _refitted(model, values, pooling)
+    observed, size, sample = _statistics(rng, model, values), len(model), model.sample
+    # If all rows are alike, a replicate needs a single recordable value, which keeps tasks small.
+    is_alike = not (model.has_rows or any(map(np.ndim, sample.recording().values())))
+    template = model.with_values(np.r_[sample.origin]) if is_alike else replace(model)
+    tasks = [
+        (template, size, values, pooling, seed) for seed in rng.integers(2**63, size=resamples)
+    ]
     replicated = np.array(unwrap(run_tasks(_replicate, tasks, executor, "Resampling", progressbar)))
     p_values = (1 + (replicated >= observed).sum(axis=0)) / (1 + resamples)
     errors = np.sqrt(p_values * (1 - p_values) / resamples)
     index = pd.Index(["Kolmogorov-Smirnov", "Anderson-Darling"], name="test")
     table = pd.DataFrame({"statistic": observed, "p_value": p_values, "error": errors}, index)
-    table.attrs["recording"] = sample.describe_grid()
+    table.attrs["recording"] = model.describe_grid()
     return table
 
 
+def _completed(rng: np.random.Generator, model: Description, values: np.ndarray) -> Description:
+    """Draw each censored value within its bounds."""
+    sample, laws = replace(model.sample, censored_below=0.0, censored_above=0.0), model.laws(values)
+    lower, upper = model.sample.bounds(np.inf)
+    is_censored = model.sample.is_censored
+    low, high = np.where(is_censored, lower, -np.inf), np.where(is_censored, upper, np.inf)
+    within = replace(sample, truncated_below=low, truncated_above=high)
+    if (zero := laws.zero_probability) is not None:  # its share of what the bounds hold
+        holds = model.sample.may_be_zero(sample.values)
+        laws = replace(
+            laws, zero_probability=zero * holds / (zero + (1 - zero) * np.exp(laws.mass(low, high)))
+        )
+    drawn = laws.replicate(rng, within, sample.origin, len(sample))
+    return replace(
+        model, sample=replace(sample, values=np.where(is_censored, drawn, sample.values))
+    )
+
+
+@np.errstate(all="ignore")
+def _refitted(model: Description, values: np.ndarray, pooling: np.ndarray) -> np.ndarray:
+    if model.is_plain and len(model) < _ALIASES_CANNOT_WIN:
+        return find_modes(model, jacobian=False).values[0]
+    target = charted(model.target(jacobian=bool(model.groups)), pooling=pooling)
+    target, start = with_held_correlations(model, target, values), to_points(target, values[None])
+    # A loose climb still gains nearly all, and stops short of the spike if a tight one does not.
+    for tolerance in (1e-3, 0.3) * bool(start.size):
+        for mode in climb_from(model, target, start, tolerance):
+            if not is_spike(model, found := to_values(target, mode.point[None])[0]):
+                return found
+    return values
+
+
 def _replicate(
-    template: Sample, size: int, priors: Priors, theta: np.ndarray, seed: int
+    template: Description, size: int, values: np.ndarray, pooling: np.ndarray, seed: int
 ) -> np.ndarray:
-    copies = np.repeat(theta[:, None], size // len(template), 1)
-    values = template.replicate(np.random.default_rng(seed), *copies)
-    posterior = Posterior(replace(template, values=values.ravel()), priors, jacobian=False)
-    target = posterior.target
-    if size < _ALIASES_CANNOT_WIN:
-        best = posterior.modes[0]
-    else:
-        with np.errstate(all="ignore"):
-            (best,) = refine(target, to_points(target, theta[None]), size, 1e-3)
-    return _statistics(posterior.sample, posterior.thetas_at([best])[0])
+    rng, sample = np.random.default_rng(seed), template.sample
+    model = template.with_values(template.laws(values).replicate(rng, sample, sample.origin, size))
+    return _statistics(rng, model, _refitted(model, values, pooling))
 
 
-def _statistics(sample: Sample, theta: np.ndarray) -> np.ndarray:
-    def log_cdf(x: np.ndarray) -> np.ndarray:
-        return log_likelihood(-np.inf, x, *theta)[0]
+@np.errstate(all="ignore")
+def _statistics(rng: np.random.Generator, model: Description, values: np.ndarray) -> np.ndarray:
+    sample, laws = model.sample, model.laws(values)
+    distinct, positions = (
+        (sample, np.arange(len(sample))) if model.has_rows else sample.without_ties
+    )
+    levels = before = after = _levels(laws, distinct, distinct.values)[positions]
+    if sample.is_coarse or model.has_atom:
+        lower, upper = distinct.bounds(np.where(distinct.values == 0, 0.0, _LARGE_SIGMA))
+        before, after = (
+            _levels(laws, distinct, lower, True)[positions],
+            _levels(laws, distinct, upper)[positions],
+        )
+        if model.has_rows or model.has_atom:  # a cell's probability is spread evenly over it
+            levels = before = after = rng.uniform(before, np.maximum(after, before))
+    levels, ranks = np.sort(levels).clip(1e-300, 1 - 1e-16), np.arange(1, len(sample) + 1)
+    anderson = -len(sample) - np.mean((2 * ranks - 1) * (np.log(levels) + np.log1p(-levels[::-1])))
+    return np.array([_largest_gap(np.sort(before), np.sort(after)), anderson])
 
-    points, counts = sample.distinct
-    logs = np.repeat(np.minimum(log_cdf(points), -1e-300), counts)
-    ranks = np.arange(1, len(logs) + 1)
-    anderson = -len(logs) - np.mean((2 * ranks - 1) * (logs + np.log(-np.expm1(logs))[::-1]))
-    if not sample.is_coarse:  # spare a second pass over the tails
-        return np.array([_largest_gap(np.exp(logs), np.exp(logs)), anderson])
-    return np.array([kolmogorov_distance(sample, lambda x: np.exp(log_cdf(x))), anderson])
+
+def _levels(laws: Laws, sample: Sample, x: np.ndarray, strictly: bool = False) -> np.ndarray:
+    """Return the probability of an observation up to x, allowing for the truncation."""
+    levels = np.exp(
+        laws.mass(sample.truncated_below, x)
+        - laws.mass(sample.truncated_below, sample.truncated_above)
+    )
+    zero = 0.0 if laws.zero_probability is None else laws.zero_probability * sample.admits_zero
+    return (1 - zero) * np.where(x > sample.truncated_below, levels, 0.0) + zero * (
+        x > 0 if strictly else x >= 0
+    )
 
 
 def kolmogorov_distance(sample: Sample, cdf: Callable[[np.ndarray], np.ndarray]) -> float:

@@ -1,21 +1,23 @@
 """Which observations drive a Bayes factor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from gsn_pymc.comparison.bayes_factors import NORMAL, rival_posteriors
+from gsn_pymc.comparison.bayes_factors import NORMAL, plain_sample, rivals
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.posterior.adaptation import importance_sample
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.target import to_thetas
-from gsn_pymc.priors import PriorsLike
+from gsn_pymc.model.laws import Component, Laws
+from gsn_pymc.model.priors import PriorsLike
+from gsn_pymc.model.target import to_values
+from gsn_pymc.sampling.adaptation import importance_sample
+from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.search.posterior import Posterior, require_plain
 from gsn_pymc.seeds import as_generator
 
 _LARGEST_ERROR = 0.03
@@ -47,14 +49,13 @@ def outlier_scores(
     pandas.DataFrame
         The columns ``x``, ``score``, its Monte Carlo ``error``, ``lower`` and ``upper``.
     """
-    sample, rng = as_sample(data, resolution), as_generator(random_seed)
-    sample.require_complete("outlier_scores")
+    sample, rng = plain_sample(data, resolution, "outlier_scores"), as_generator(random_seed)
     alternatives = alternative if isinstance(alternative, list | tuple) else [alternative]
     if not alternatives:
         raise ValueError("alternative is an empty list. Give at least one set of priors.")
     _, firsts, positions = np.unique(sample.values, return_index=True, return_inverse=True)
-    posteriors = rival_posteriors(sample, null, *alternatives)
-    left_out = np.stack([_left_out(rng, posterior, firsts) for posterior in posteriors], axis=1)
+    landscapes = rivals(sample, null, *alternatives, zeros=False)
+    left_out = np.stack([_left_out(rng, landscape, firsts) for landscape in landscapes], axis=1)
     logs, errors = left_out[..., positions]
     scores = logs[0] - logs[1:]
     columns = {"x": sample.values, "score": scores[0], "error": np.hypot(*errors[:2])}
@@ -62,41 +63,48 @@ def outlier_scores(
     return table.rename_axis(OBSERVATION)
 
 
-def _left_out(rng: np.random.Generator, posterior: Posterior, rows: np.ndarray) -> np.ndarray:
+def _left_out(rng: np.random.Generator, landscape: Landscape, rows: np.ndarray) -> np.ndarray:
     """Return the log density of each of these rows given the other data, and its error."""
-    sample, target = posterior.sample, posterior.target
+    posterior = landscape.posterior
+    require_plain(posterior.model, "outlier_scores")
+    sample = posterior.model.sample
     chosen = sample.select(rows)
     if not posterior.modes:
-        theta = to_thetas(target, np.empty((1, 0)))[0]
-        return np.stack([chosen.log_likelihood(*theta), np.zeros(len(rows))])
+        return np.stack([_logs(chosen, posterior.found.values)[0], np.zeros(len(rows))])
     # One observation in many moves the posterior little, so large samples need few draws.
     draws = int(np.clip(2e7 / len(rows), 200, 8000))
-    points, log_weights = importance_sample(rng, target, posterior.proposal.mixture, draws)
+    points, log_weights = importance_sample(rng, landscape.target, landscape.jumps.proposal, draws)
     usable = log_weights > log_weights.max() - 200
-    thetas, log_weights = to_thetas(target, points[usable]).T, log_weights[usable]
+    values, log_weights = to_values(landscape.target, points[usable]), log_weights[usable]
     log_weights -= logsumexp(log_weights)
     blocks = np.array_split(np.arange(len(rows)), 1 + len(rows) * draws // 400_000)
     logs, errors, efficiency = np.hstack(
-        [_reweighted(chosen.select(block), thetas, log_weights) for block in blocks]
+        [_reweighted(chosen.select(block), values, log_weights) for block in blocks]
     )
 
     doubtful = ~((errors < _LARGEST_ERROR) & (efficiency > _LEAST_EFFICIENCY))
     # The weights cannot see a mode that only one observation holds down.
-    at_modes = chosen.log_likelihood(*posterior.thetas_at(posterior.modes).T)
+    at_modes = _logs(chosen, posterior.found.values)
     held_down = np.vstack([at_modes[0] - np.median(at_modes[0]), at_modes[1:] - at_modes[0]])
     doubtful[held_down.argmin(axis=1)[held_down.min(axis=1) < -4]] = True
     if doubtful.any():
-        whole = evidence_of(posterior, rng)
+        whole = evidence_of(landscape, rng)
         for i in np.flatnonzero(doubtful):
             others = sample.select(np.arange(len(sample)) != rows[i])
-            without = evidence_of(Posterior(others, posterior.priors), rng)
+            without = evidence_of(
+                Landscape(Posterior(replace(posterior.model, sample=others))), rng
+            )
             logs[i], errors[i] = whole.value - without.value, np.hypot(whole.error, without.error)
     return np.stack([logs, errors])
 
 
-def _reweighted(sample: Sample, thetas: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+def _logs(sample: Sample, values: np.ndarray) -> np.ndarray:
+    return Laws([Component(*values.T[:3, :, None])]).log_likelihood(sample, sample.values)
+
+
+def _reweighted(sample: Sample, values: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
     """Use f(x | the others) = 1 / E[1 / f(x | theta)]; also return its error and efficiency."""
-    without = log_weights[:, None] - sample.log_likelihood(*thetas)
+    without = log_weights[:, None] - _logs(sample, values)
     top = without.max(axis=0)
     shares = np.exp(without - top)
     totals = shares.sum(axis=0)

@@ -14,11 +14,10 @@ from scipy import optimize, special, stats
 from gsn_pymc.comparison.goodness import kolmogorov_distance
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.estimation.estimate import Criteria
-from gsn_pymc.estimation.optimum import fit_mle
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.search import thinning
-from gsn_pymc.priors import Priors, robust_spread
+from gsn_pymc.model.priors import robust_spread
+from gsn_pymc.search.estimate import Criteria
+from gsn_pymc.search.optimum import estimate_from, optimum_posterior
+from gsn_pymc.series.tally import thinning
 from gsn_pymc.stats import geomskewnorm
 
 
@@ -75,7 +74,7 @@ _RIVALS = {
     "lognormal": _Rival(stats.lognorm, positive=True),
     "gamma": _Rival(stats.gamma, positive=True),
 }
-_MOST_FOR_SCIPY = 5000
+_MOST_FOR_SCIPY, _ROUGH_POINTS = 5000, 320
 
 
 @dataclass(frozen=True)
@@ -97,8 +96,8 @@ def compare_distributions(data: Any, *, resolution: float | None = None) -> pd.D
     """
     sample = as_sample(data, resolution)
     sample.require_complete("compare_distributions")
-    estimate = fit_mle(sample)
-    sample = Posterior(sample, Priors(), jacobian=False).with_settled_rounding().sample
+    posterior = optimum_posterior(sample, None, True, zeros=False)
+    estimate, sample = estimate_from(posterior), posterior.model.sample
     law = geomskewnorm(estimate.mu, estimate.sigma, estimate.p)
     fits = {"GSN": Fitted(law, estimate.log_likelihood, len(sample), 3), **fit_rivals(sample)}
     rows = {
@@ -172,7 +171,7 @@ def _fit(rival: _Rival, sample: Sample, normal: Fitted | None) -> Fitted:
     values, (distinct, positions) = sample.values, sample.without_ties
     centre, unit = float(np.median(values)), robust_spread(values)
     whole = distinct, np.bincount(positions)
-    kept, weights = thinning(whole[1])
+    kept, weights = thinning(whole[1], _ROUGH_POINTS)
     rough = distinct.select(kept), weights
 
     def arguments(free: np.ndarray) -> tuple[float, ...]:

@@ -10,13 +10,14 @@ Then mu integrates in closed form, and p and sigma by quadrature.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from gsn_pymc.jit import jit
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.target import Coordinate, log_prior
-from gsn_pymc.priors import Family
+from gsn_pymc.model.coordinates import log_prior
+from gsn_pymc.model.priors import Family
+from gsn_pymc.search.posterior import Posterior
 
 _LISTED_TOTAL = 30
 """Pairs of counts up to this sum are listed, and larger ones sampled."""
@@ -37,7 +38,7 @@ def log_pair_marginals(
     rng: np.random.Generator, posterior: Posterior, pairs: np.ndarray
 ) -> np.ndarray:
     """Return the log marginal density of each row of ``pairs`` under the posterior's priors."""
-    on_mu, on_sigma, on_p = posterior.target.priors
+    on_mu, on_sigma, on_p = posterior.target.space.priors[:3].view(np.recarray)
     if on_mu.family == Family.CUSTOM:
         raise ValueError("Intrinsic Bayes factors need the prior for mu as (mean, sd) or a number.")
     # The integrand falls at least as 1 / sigma beyond the data's scale.
@@ -50,11 +51,11 @@ def log_pair_marginals(
     sigmas = _quadrature(on_sigma, top - 60, top)
     counts = _count_pairs(rng, *_quadrature(on_p, -30.0, 60.0))
     # Rounding enters as Sheppard's variance; without it, tied values would be infinitely likely.
-    noise = np.mean(posterior.sample.widths**2) / 12
+    noise = np.mean(posterior.model.sample.widths**2) / 12
     return _log_marginals(pairs, counts, *sigmas, on_mu.a, on_mu.b, noise)
 
 
-def _quadrature(prior: Coordinate, start: float, stop: float) -> tuple[np.ndarray, np.ndarray]:
+def _quadrature(prior: Any, start: float, stop: float) -> tuple[np.ndarray, np.ndarray]:
     """Return a parameter's values and their weights, from a range of its coordinate."""
     if prior.family == Family.FIXED:
         return np.array([prior.a]), np.ones(1)
@@ -67,10 +68,10 @@ def _quadrature(prior: Coordinate, start: float, stop: float) -> tuple[np.ndarra
 
 
 @jit
-def _prior_on_grid(prior: Coordinate, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _prior_on_grid(prior: Any, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, log_weights = np.empty(len(grid)), np.empty(len(grid))
     for i in range(len(grid)):
-        values[i], log_weights[i] = log_prior(prior, grid[i], True)
+        values[i], _, log_weights[i] = log_prior(prior, grid[i], True)
     return values, log_weights
 
 

@@ -1,7 +1,7 @@
 """Design matrices for regression, from a formula or from arrays."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,16 +23,25 @@ class Design:
     encoder: Encoder | None = None
     adds_intercept: bool = False
     is_named: bool = False
+    # Whether the encoder's first column, the constant, is left out.
+    drops_intercept: bool = False
 
     def __post_init__(self) -> None:
         for name in {name for name in self.columns if self.columns.count(name) > 1}:
             cause = ", which is the constant's name" * (name == INTERCEPT)
             raise ValueError(f"Two coefficients would be named {name!r}{cause}. Rename a column.")
 
+    def without_intercept(self) -> Self:
+        """Leave out a formula's constant, but keep the coding that allows for one."""
+        if self.columns[:1] != [INTERCEPT]:
+            return self
+        return replace(self, x=self.x[:, 1:], columns=self.columns[1:], drops_intercept=True)
+
     def matrix(self, rows: Any, name: str) -> np.ndarray:
         """Encode new rows as the fitted ones were."""
         if self.encoder is not None:
-            return as_numbers(self.encoder(as_frame(rows, name), name), name)
+            matrix = self.encoder(as_frame(rows, name), name)[:, self.drops_intercept :]
+            return as_numbers(matrix, name)
         wanted = self.columns[self.adds_intercept :]
         if is_table(rows):
             rows = as_frame(rows, name)
@@ -49,12 +58,13 @@ def from_formula(formula: str, data: Any) -> Design:
     response, covariates = encoders(formula, as_frame(data, "data"))
     if len(response.names) != 1:
         raise ValueError(f"The formula needs one numeric response left of a '~': {formula!r}.")
-    if not covariates.names:
-        raise ValueError("The formula has no terms. For the plain GSN, use build_model.")
     y = as_vector(response.matrix, response.names[0])
-    return Design(
-        y, as_numbers(covariates.matrix, "The design matrix"), covariates.names, covariates
+    x = (
+        as_numbers(covariates.matrix, "The design matrix")
+        if covariates.names
+        else np.empty((len(y), 0))
     )
+    return Design(y, x, covariates.names, covariates)
 
 
 def from_arrays(x: Any, y: Any, intercept: bool) -> Design:

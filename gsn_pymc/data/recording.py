@@ -57,6 +57,20 @@ class Recording:
         """Whether some values could not have been observed."""
         return self.uses("truncated_below", "truncated_above")
 
+    @property
+    def admits_zero(self) -> Any:
+        """Which observations could have been zero, as far as their truncation goes."""
+        return self.xp.maximum(self.truncated_below, -self.truncated_above) <= 0
+
+    def is_zero(self, values: Any) -> Any:
+        """Say which values are known to have been recorded as zero."""
+        return self.xp.abs(values) + self.censored_below + self.censored_above <= 0
+
+    def may_be_zero(self, values: Any) -> Any:
+        """Say which values are zero, or are censored in a range that holds it."""
+        reaches = (values - self.censored_below < 0) & (values + self.censored_above >= 0)
+        return (self.is_zero(values) | reaches) & self.admits_zero
+
     def step_at(self, x: Any) -> Any:
         """Return the distance between the recordable values on either side of ``x``."""
         if not self.uses("digits"):

@@ -7,14 +7,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gsn_pymc.data.bounds import limits_on_edges
 from gsn_pymc.data.recording import RECORDING, Recording
-from gsn_pymc.series.components import draw_sums, draw_truncated
-from gsn_pymc.series.elementwise import log_likelihood
-from gsn_pymc.series.panels import build_panels
-from gsn_pymc.series.total import Tally
 
 OBSERVATION = "observation"
 """The dimension along the data, in models and results."""
@@ -65,8 +60,8 @@ class Sample(Recording):
     def recorded_as(self, **changes: Any) -> Self:
         """Change the grid or the limits, but not which values are known, without sorting again."""
         changed = replace(self, **changes)
-        kept = ["distinct"] + ["_points"] * (not changes.keys() & {"resolution", "digits"})
-        vars(changed).update({key: vars(self)[key] for key in kept if key in vars(self)})
+        if "distinct" in vars(self):
+            vars(changed)["distinct"] = self.distinct
         return changed
 
     @cached_property
@@ -82,33 +77,6 @@ class Sample(Recording):
         keys, axis = (np.column_stack([self.values, *by_row]), 0) if by_row else (self.values, None)
         _, firsts, positions = np.unique(keys, return_index=True, return_inverse=True, axis=axis)
         return self.select(firsts), positions
-
-    @cached_property
-    def _points(self) -> tuple[np.ndarray, ...]:
-        values, counts = self.distinct
-        if np.ndim(self.resolution):
-            # Complex numbers sort by both parts, and much faster than rows do.
-            is_known = np.broadcast_to(~self.is_censored, len(self))
-            pairs = (self.values + 1j * self.resolution)[is_known]
-            pairs, counts = np.unique(pairs, return_counts=True)
-            centres, widths = pairs.real, pairs.imag
-        else:
-            centres, widths = self.rounding_cells(values)
-        points = np.ascontiguousarray(centres), counts.astype(float), np.full(len(counts), widths)
-        return *points, build_panels(*points)
-
-    @cached_property
-    def tally(self) -> Tally:
-        """The sample as the compiled likelihood takes it."""
-        intervals = [np.empty((0, 3))]
-        if self.is_censored.any():
-            intervals.append(_counted(*self.select(self.is_censored).bounds(math.inf)))
-        if self.is_truncated:
-            ranges = _counted(self.truncated_below, self.truncated_above)
-            intervals.append(ranges * [1, 1, -len(self) / ranges[:, 2].sum()])
-        limits = self.rounded_below, np.min(self.truncated_below), np.max(self.truncated_above)
-        points, weights, widths, panels = self._points
-        return Tally(points, weights, widths, panels, np.vstack(intervals), *map(float, limits))
 
     @cached_property
     def origin(self) -> Any:
@@ -136,6 +104,11 @@ class Sample(Recording):
         """Whether the likelihood uses the rounding cells at every sigma."""
         return self.rounded_below == math.inf
 
+    @cached_property
+    def size(self) -> float:
+        """The values' root mean square."""
+        return math.sqrt(np.mean(np.square(self.values)))
+
     def settled(self, sigma: Any) -> Self:
         """Use the rounding cells throughout if they matter at the least of these estimates.
 
@@ -152,13 +125,13 @@ class Sample(Recording):
             return self
         return self.recorded_as(**limits_on_edges(self.values, self, self.origin, self.is_coarse))
 
-    def least_sigma(self, size: float) -> float:
-        """Return the least sigma that values of about this size could show on the grid.
+    def least_sigma(self) -> float:
+        """Return the least sigma that these values could show on the grid.
 
         The k-th tooth is sqrt(k) sigma wide, and teeth that are closer than the cells merge.
         """
-        finest = min(float(np.min(self.resolution)), size)
-        return max(finest / 50 * math.sqrt(finest / size), _DOUBLE_ERROR * size)
+        finest = min(float(np.min(self.resolution)), self.size)
+        return max(finest / 50 * math.sqrt(finest / self.size), _DOUBLE_ERROR * self.size)
 
     def is_spike(self, mu: Any, sigma: Any, p: Any) -> Any:
         """Say which laws owe their fit to ties: a comb on the grid, or teeth within one cell."""
@@ -177,33 +150,3 @@ class Sample(Recording):
     def all_bounds(self) -> np.ndarray:
         """The bounds at a large sigma, and at a small one."""
         return np.array([self.bounds(math.inf), self.bounds(0.0)])
-
-    def log_likelihood(self, mu: Any, sigma: Any, p: Any, location: Any = 0.0) -> np.ndarray:
-        """Return each observation's log-likelihood under GSN, along a new last axis."""
-        mu, sigma, p = (np.expand_dims(value, -1) for value in (mu, sigma, p))
-
-        def log_mass(lower: Any, upper: Any) -> np.ndarray:
-            return log_likelihood(lower - location, upper - location, mu, sigma, p)[0]
-
-        if np.ndim(location):
-            return self.log_likelihood_of(self.values, sigma, log_mass)
-        distinct, positions = self.without_ties
-        return distinct.log_likelihood_of(distinct.values, sigma, log_mass).take(positions, axis=-1)
-
-    def replicate(
-        self, rng: np.random.Generator, mu: ArrayLike, sigma: ArrayLike, p: ArrayLike
-    ) -> np.ndarray:
-        """Draw a new sample along a new last axis: truncated and rounded, but not censored."""
-        mu, sigma, p = (np.expand_dims(value, -1) for value in (mu, sigma, p))
-        size, limits = (*mu.shape[:-1], len(self)), (self.truncated_below, self.truncated_above)
-        if self.is_truncated:
-            draws = draw_truncated(rng, *limits, mu, sigma, p, size)
-        else:
-            draws = draw_sums(rng, mu, sigma, p, size)
-        return self.rounded(draws, sigma, self.origin)
-
-
-def _counted(lower: Any, upper: Any) -> np.ndarray:
-    """Return the distinct intervals as rows of (lower, upper, count)."""
-    intervals = np.column_stack(np.broadcast_arrays(lower, upper))
-    return np.column_stack(np.unique(intervals, axis=0, return_counts=True))

@@ -27,7 +27,10 @@ def parse(formula: str, columns: list[str]) -> tuple[Parsed, Parsed]:
     if not hasattr(sides, "lhs") or isinstance(sides.lhs, tuple):
         raise ValueError(f"The formula needs one numeric response left of a '~': {formula!r}.")
     if isinstance(sides.rhs, tuple):
-        raise ValueError(f"The formula cannot have parts that are divided by '|': {formula!r}.")
+        raise ValueError(
+            f"The formula cannot have parts that are divided by '|': {formula!r}. "
+            "Add a group term in brackets of its own, as in y ~ x + (1 | g)."
+        )
     _refuse_lost_terms(DefaultFormulaParser().get_ast(formula))
     return _side(sides.lhs, columns), _side(sides.rhs, columns)
 

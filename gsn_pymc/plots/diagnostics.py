@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gsn_pymc.comparison.ridge import ridge_profile
-from gsn_pymc.estimation.estimate import Estimate
+from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.plots.axes import DATA_COLOUR, prepared
-from gsn_pymc.priors import PriorsLike
+from gsn_pymc.search.estimate import Estimate
 
 
 def plot_em_path(estimate: Estimate, *, ax: Axes | None = None) -> Axes:

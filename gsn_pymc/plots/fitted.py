@@ -1,7 +1,7 @@
 """The fitted distribution against the data.
 
-Each function takes the result of ``fit`` (or of ``pm.sample`` on ``build_model``), or else data
-and priors, which it fits. The line is the posterior median, and the band is pointwise.
+Each function takes the result of ``fit`` or of ``pm.sample``, for a model without covariates or
+groups; or else data and priors, which it fits. The line is the posterior median, and the band is pointwise.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,12 +15,13 @@ from scipy import stats
 from gsn_pymc.comparison.rivals import fit_rivals
 from gsn_pymc.data.checks import as_probability
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.fitting.fit import fit
-from gsn_pymc.fitting.results import recorded_sample, some_draws
+from gsn_pymc.model.laws import Laws
+from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.plots.axes import DATA_COLOUR, prepared
-from gsn_pymc.priors import PriorsLike
-from gsn_pymc.series.components import log_joint
-from gsn_pymc.stats import geomskewnorm
+from gsn_pymc.results import quantities
+from gsn_pymc.results.pointwise import log_joint
+from gsn_pymc.results.tree import Draws, fitted_data
+from gsn_pymc.sampling.fit import fit
 
 _MOST_MARKS = 400
 
@@ -41,16 +42,24 @@ def plot_density(
     ``components=k`` adds the parts from N = 1, ..., k. ``rivals`` adds maximum likelihood fits
     from ``compare_distributions``: all of them, or those that are named.
     """
-    sample, thetas = _unpacked(fitted, priors, "plot_density")
+    sample, draws = _unpacked(fitted, priors, "plot_density")
     ax, grid = prepared(ax, label, "density"), _grid(sample, 600)
-    mu, sigma, p = thetas
-    edges: Any = _bin_edges(sample, np.median(sigma)) if bins is None else bins
-    ax.hist(
-        sample.values, edges, density=True, color="0.85", edgecolor="white", lw=0.4, label="data"
-    )
-    _band(ax, grid, geomskewnorm.pdf, thetas, ci_prob)
+    laws, values = draws.laws, sample.values
+    sigma = np.median(draws.variables["sigma"]) * (np.median(values[values > 0]) if laws.log else 1)
+    edges: Any = _bin_edges(sample, sigma) if bins is None else bins
+    rest, shown = 1.0, values
+    if laws.zero_probability is not None:  # the atom has no density, so it is left out of the bars
+        rest, shown = 1 - laws.zero_probability, values[values != 0]
+        ax.plot([], [], " ", label=f"and P(0) = {np.median(laws.zero_probability):.3g}")
+    heights, edges = np.histogram(shown, edges, density=True)
+    style = {"color": "0.85", "edgecolor": "white", "lw": 0.4, "label": "data"}
+    ax.hist(edges[:-1], edges, weights=heights * len(shown) / len(values), **style)
+    _band(ax, grid, quantities.density, laws, ci_prob)
     for count in range(1, int(components) + 1):
-        part = np.median(np.exp(log_joint(grid, grid, mu, sigma, p, count)), axis=0)
+        terms = (
+            own.weight * np.exp(log_joint(laws, own, grid, grid, count)) for own in laws.components
+        )
+        part = np.median(rest * sum(terms), axis=0)
         ax.plot(grid, part, ":", color="C0", lw=1, label="parts by N" if count == 1 else None)
     fits = fit_rivals(sample) if rivals else {}
     names = (
@@ -76,11 +85,11 @@ def plot_ecdf(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the empirical distribution function against the fitted one."""
-    sample, thetas = _unpacked(fitted, priors, "plot_ecdf")
+    sample, draws = _unpacked(fitted, priors, "plot_ecdf")
     ax, (ranks, ordered) = prepared(ax, label, "P(X ≤ x)"), _order_statistics(sample)
     steps = np.r_[ordered[0], ordered], np.r_[0, ranks / len(sample)]
     ax.step(*steps, where="post", color=DATA_COLOUR, lw=1, label="data")
-    _band(ax, _grid(sample, 250), geomskewnorm.cdf, thetas, ci_prob)
+    _band(ax, _grid(sample, 250), quantities.cdf, draws.laws, ci_prob)
     ax.legend(frameon=False, loc="lower right")
     return ax
 
@@ -94,14 +103,12 @@ def plot_qq(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the ordered data against fitted quantiles, with each one's predictive interval."""
-    sample, thetas = _unpacked(fitted, priors, "plot_qq")
+    sample, draws = _unpacked(fitted, priors, "plot_qq")
     ax = prepared(ax, "GSN quantile", f"ordered {label}")
     ranks, ordered = _order_statistics(sample)
-    levels = np.random.default_rng(0).beta(
-        ranks, len(sample) + 1 - ranks, (thetas.shape[1], len(ranks))
-    )
-    lower, _, upper = _quantiles(geomskewnorm.ppf(levels, *thetas), ci_prob)
-    expected = np.median(geomskewnorm.ppf((ranks - 0.5) / len(sample), *thetas[:, ::5]), axis=0)
+    levels = np.random.default_rng(0).beta(ranks, len(sample) + 1 - ranks, (len(draws), len(ranks)))
+    lower, _, upper = _quantiles(quantities.quantile(draws.laws, levels), ci_prob)
+    expected = np.median(quantities.quantile(draws[::5].laws, (ranks - 0.5) / len(sample)), axis=0)
     ax.fill_between(
         expected,
         np.sort(lower),
@@ -125,7 +132,7 @@ def plot_survival(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the fitted survival function, with Kaplan-Meier's unless the data rule that out."""
-    sample, thetas = _unpacked(fitted, priors)
+    sample, draws = _unpacked(fitted, priors)
     ax, is_right = prepared(ax, label, "P(X > x)"), np.isinf(sample.censored_above)
     if not (sample.is_truncated or np.any(sample.is_censored & ~is_right)):
         data = stats.CensoredData.right_censored(
@@ -138,7 +145,7 @@ def plot_survival(
             np.r_[1, curve.probabilities[shown]],
         )
         ax.step(*steps, where="post", color=DATA_COLOUR, lw=1, label="Kaplan-Meier")
-    _band(ax, _grid(sample, 250), geomskewnorm.sf, thetas, ci_prob)
+    _band(ax, _grid(sample, 250), quantities.survival, draws.laws, ci_prob)
     ax.legend(frameon=False)
     return ax
 
@@ -152,26 +159,24 @@ def plot_hazard(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the fitted hazard, pdf / sf."""
-    sample, thetas = _unpacked(fitted, priors)
+    sample, draws = _unpacked(fitted, priors)
     ax = prepared(ax, label, "hazard")
-    _band(ax, _grid(sample, 400), geomskewnorm.hazard, thetas, ci_prob)
+    _band(ax, _grid(sample, 400), quantities.hazard, draws.laws, ci_prob)
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False)
     return ax
 
 
-def _unpacked(
-    fitted: Any, priors: PriorsLike, needs_complete: str = ""
-) -> tuple[Sample, np.ndarray]:
-    """Return the data, and a few hundred draws of (mu, sigma, p) as columns."""
+def _unpacked(fitted: Any, priors: PriorsLike, needs_complete: str = "") -> tuple[Sample, Draws]:
+    """Return the data, and a few hundred draws."""
     if not isinstance(fitted, xr.DataTree):
         fitted = fit(fitted, priors, random_seed=0)
     elif priors is not None:
         raise ValueError("A fitted result already has its priors. Pass data to fit it with others.")
-    sample = recorded_sample(fitted)
+    draws, sample, _ = fitted_data(fitted)
     if needs_complete:
         sample.require_complete(needs_complete)
-    return sample, some_draws(fitted, 300)[..., None]
+    return sample, draws.for_any_row().thinned(300)
 
 
 def _quantiles(curves: np.ndarray, ci_prob: float) -> np.ndarray:
@@ -180,9 +185,9 @@ def _quantiles(curves: np.ndarray, ci_prob: float) -> np.ndarray:
 
 
 def _band(
-    ax: Axes, grid: np.ndarray, curve: Callable[..., Any], thetas: np.ndarray, ci_prob: float
+    ax: Axes, grid: np.ndarray, curve: Callable[..., Any], laws: Laws, ci_prob: float
 ) -> None:
-    lower, middle, upper = _quantiles(curve(grid, *thetas), ci_prob)
+    lower, middle, upper = _quantiles(curve(laws, grid), ci_prob)
     ax.plot(grid, middle, color="C0", label="GSN")
     ax.fill_between(
         grid, lower, upper, color="C0", alpha=0.25, lw=0, label=f"{ci_prob:.0%} credible band"

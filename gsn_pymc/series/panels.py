@@ -19,42 +19,47 @@ LAST_COEFFICIENTS = _TO_COEFFICIENTS[-4:].copy()
 FEWEST_POINTS = 3 * ORDER
 """A panel with fewer points is summed directly."""
 
-# A panel is a row of these, then its weights. Its descendants follow it, up to the row NEXT.
-# WIDTH is that of its points' rounding cells, or NaN if they differ.
-START, STOP, NEXT, CENTRE, RADIUS, WIDTH, WEIGHTS = range(7)
+WORTHWHILE = 400
+"""Fewer points than this get no panels."""
 
-_WORTHWHILE = 400
+# A panel is a row of these, then its weights. Its descendants follow it, up to the row NEXT.
+# IS_EVEN says whether its points all stand for intervals of one shape.
+START, STOP, NEXT, CENTRE, RADIUS, IS_EVEN, WEIGHTS = range(7)
+PANEL_SIZE = WEIGHTS + ORDER
+
 _LEAVES = 2048
 _CHUNK = 256
 
 
-def build_panels(points: np.ndarray, weights: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Summarise sorted points, in one pass over them. Small samples get no panels."""
-    rows: list[np.ndarray] = []
+def add_panels(
+    rows: list[np.ndarray], points: np.ndarray, weights: np.ndarray, changes: np.ndarray, first: int
+) -> None:
+    """Summarise sorted points, in one pass over them.
+
+    ``changes`` says where the next point's interval has another shape, and ``first`` is the
+    position of the first point among all.
+    """
     leaf_size = max(2 * FEWEST_POINTS, len(points) // _LEAVES)
 
     def add(start: int, stop: int, depth: int) -> np.ndarray:
-        row = np.empty(WEIGHTS + ORDER)
+        row = np.empty(PANEL_SIZE)
         rows.append(row)
         radius = (points[stop - 1] - points[start]) / 2
         centre = points[start] + radius
         if stop - start <= leaf_size or depth == 200:
             offsets, masses = points[start:stop] - centre, weights[start:stop]
-            cells = widths[start:stop]
         else:
             middle = start + max(1, int(np.searchsorted(points[start:stop], centre)))
             # To a polynomial, the halves' weighted nodes are as good as their points.
             halves = np.array([add(start, middle, depth + 1), add(middle, stop, depth + 1)])
             offsets = (halves[:, [CENTRE]] - centre + halves[:, [RADIUS]] * NODES).ravel()
-            masses, cells = halves[:, WEIGHTS:].ravel(), halves[:, WIDTH]
-        width = cells[0] if (cells == cells[0]).all() else np.nan
-        row[:WEIGHTS] = start, stop, len(rows), centre, radius, width
+            masses = halves[:, WEIGHTS:].ravel()
+        is_even = not changes[start : stop - 1].any()
+        row[:WEIGHTS] = first + start, first + stop, len(rows), centre, radius, is_even
         row[WEIGHTS:] = _moments(offsets / (radius or 1.0), masses) @ _TO_COEFFICIENTS
         return row
 
-    if len(points) >= _WORTHWHILE:
-        add(0, len(points), 0)
-    return np.reshape(rows, (-1, WEIGHTS + ORDER))
+    add(0, len(points), 0)
 
 
 @jit

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -120,3 +120,12 @@ def log_normal_cdf(z: float) -> float:
     """Return log Phi(z), with relative accuracy in both tails."""
     smaller = math.log(mills_ratio(abs(z))) - 0.5 * z * z - LOG_SQRT_2PI
     return smaller if z < 0 else log1mexp(smaller)
+
+
+@jit_sum
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the inner product. numba's own would call BLAS, which is slow for short vectors."""
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total

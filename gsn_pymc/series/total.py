@@ -1,146 +1,301 @@
-"""The log-likelihood of a whole sample that shares one set of parameters."""
+"""The summed log-likelihood of a tally, under a mixture of shifted and scaled GSN laws.
+
+``laws[k, :, s]`` holds the parameters of component k in stratum s. The derivatives come in the same
+layout, but for two: that in the weight is in its logarithm, and that in the scale is left out, as
+it follows from those in mu and sigma.
+"""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import f8, types
 
-from gsn_pymc.jit import Linked, jit_inner
+from gsn_pymc.jit import Linked, jit, jit_inline, jit_inner
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block, new_block
 from gsn_pymc.series.law import Law, is_valid, make_law
-from gsn_pymc.series.likelihood import finite, likelihood, linked_interval
+from gsn_pymc.series.likelihood import Likelihood, at_point, finite, likelihood, linked_interval
 from gsn_pymc.series.panels import (
     CENTRE,
     FEWEST_POINTS,
+    IS_EVEN,
     LAST_COEFFICIENTS,
     NEXT,
     NODES,
     ORDER,
     RADIUS,
+    START,
     STOP,
     WEIGHTS,
+)
+from gsn_pymc.series.tally import (
+    ABOVE,
+    BELOW,
+    MATRIX,
+    STRATUM,
+    TALLY_TYPE,
+    VECTOR,
+    WEIGHT,
     WIDTH,
+    Tally,
+    X,
 )
 
-type Total = tuple[float, float, float, float]
-"""A log-likelihood and its derivatives in mu, sigma and p."""
+MU, SIGMA, P, LOCATION, SHARE, SCALE = range(6)
+"""The parameters of a component. SHARE is its weight in the mixture."""
+
+LAWS_TYPE = f8[:, :, ::1]
 
 _VALUE_TOLERANCE, _GRADIENT_TOLERANCE = 2e-12, 1e-9
-# The work space has ORDER entries for each of the four parts of a Total, then for these three.
-_SLOPES, _POINTS, _WIDTHS = 4 * ORDER, 5 * ORDER, 6 * ORDER
+# The work space holds up to ORDER observations: a row for each field, one for the log-likelihood,
+# two for the points that wait for their block, and five partial derivatives for each component.
+_LOG, _WAITING, _JACOBIAN, _PARTIALS = range(WEIGHT + 1, WEIGHT + 5)
 
 
-class Tally(NamedTuple):
-    """A sample, reduced to its distinct observations and how often each occurs."""
+@jit_inline
+def _linked(x: float, log: bool) -> float:
+    return (math.log(x) if x > 0 else -math.inf) if log else x
 
-    points: np.ndarray
-    weights: np.ndarray
-    # Where sigma < rounded_below, a point stands for the cell of this width about it.
-    widths: np.ndarray
-    panels: np.ndarray
-    # Rows of (lower, upper, weight). Truncation is a row with the weight -n.
-    intervals: np.ndarray
-    rounded_below: float
-    low: float
-    high: float
+
+@jit_inline
+def _write(work: np.ndarray, row: int, i: int, at: Likelihood, scale: float, log: float) -> None:
+    work[row + MU, i], work[row + SIGMA, i], work[row + P, i] = at.d_mu, at.d_sigma, at.d_p
+    work[row + LOCATION, i], work[row + SHARE, i] = -(at.d_lower + at.d_upper) / scale, at.log + log
 
 
 @jit_inner
-def _evaluate(law: Law, tally: Tally, block: np.ndarray, work: np.ndarray, count: int) -> None:
-    """Evaluate the log-likelihood of one observation at each of the work space's points."""
-    is_rounded = False
-    for i in range(count if law.sigma < tally.rounded_below else 0):
-        is_rounded |= work[_WIDTHS + i] > 0
+def _evaluate_component(
+    law: Law,
+    parameters: np.ndarray,
+    rounded_below: float,
+    log: bool,
+    block: np.ndarray,
+    work: np.ndarray,
+    row: int,
+    count: int,
+) -> None:
+    """Write one component's partials from ``row`` on, with its log-likelihood in place of SHARE."""
+    waiting = 0
     for i in range(count):
-        if is_rounded:
-            x, half = work[_POINTS + i], work[_WIDTHS + i] / 2
-            mass = likelihood(law, max(x - half, tally.low), min(x + half, tally.high))
-            log, slope = mass.log - math.log(2 * half or 1.0), mass.d_lower + mass.d_upper
-            d_mu, d_sigma, d_p = mass.d_mu, mass.d_sigma, mass.d_p
+        stratum, x, width = np.uint64(work[STRATUM, i]), work[X, i], work[WIDTH, i]
+        location, scale = parameters[LOCATION, stratum], parameters[SCALE, stratum]
+        is_interval = work[BELOW, i] + work[ABOVE, i] > 0
+        if is_interval and (width == 0 or law.sigma * scale < rounded_below):
+            lower = (_linked(x - work[BELOW, i], log) - location) / scale
+            upper = (_linked(x + work[ABOVE, i], log) - location) / scale
+            _write(work, row, i, likelihood(law, lower, upper), scale, -math.log(width or 1.0))
         else:
-            if i % BLOCK == 0:
-                for j in range(BLOCK):
-                    block[j] = work[_POINTS + i + j]
-                evaluate_block(law, block, min(BLOCK, count - i))
-            log, slope, d_mu, d_sigma, d_p, _, _ = block_density(block, i % BLOCK)
-        work[i], work[ORDER + i], work[2 * ORDER + i] = log, d_mu, d_sigma
-        work[3 * ORDER + i], work[_SLOPES + i] = d_p, slope
+            y = _linked(x, log)
+            block[waiting], work[_WAITING, waiting] = (y - location) / scale, i
+            work[_JACOBIAN, waiting] = -(y if log else 0.0) - (math.log(scale) if scale != 1 else 0)
+            waiting += 1
+        if waiting == BLOCK or (waiting and i == count - 1):
+            evaluate_block(law, block, waiting)
+            for j in range(waiting):
+                own = np.uint64(work[_WAITING, j])
+                scale = parameters[SCALE, np.uint64(work[STRATUM, own])]
+                _write(work, row, own, at_point(block_density(block, j)), scale, work[_JACOBIAN, j])
+            waiting = 0
 
 
 @jit_inner
-def _add(total: Total, work: np.ndarray, weights: np.ndarray, count: int) -> Total:
-    log, d_mu, d_sigma, d_p = total
+def _evaluate(
+    law: Law, tally: Tally, laws: np.ndarray, block: np.ndarray, work: np.ndarray, count: int
+) -> Law:
+    """Evaluate the work space's observations, whose strata share mu, sigma and p.
+
+    ``law`` is reused if it has these parameters, and the last one is returned for the next call.
+    """
+    stratum = int(work[STRATUM, 0])
+    for k in range(len(laws)):
+        theta = laws[k, MU, stratum], laws[k, SIGMA, stratum], laws[k, P, stratum]
+        if theta != (law.sign * law.mu, law.sigma, law.p):
+            law = make_law(*theta)
+        row = _PARTIALS + 5 * k
+        _evaluate_component(law, laws[k], tally.rounded_below, tally.log, block, work, row, count)
     for i in range(count):
-        weight = weights[i]
-        log, d_mu = log + weight * work[i], d_mu + weight * work[ORDER + i]
-        d_sigma, d_p = d_sigma + weight * work[2 * ORDER + i], d_p + weight * work[3 * ORDER + i]
-    return log, d_mu, d_sigma, d_p
+        work[_LOG, i] = work[_PARTIALS + SHARE, i]
+    for i in range(count if len(laws) > 1 else 0):
+        top, total = -1e300, 0.0
+        for k in range(len(laws)):
+            top = max(top, work[_PARTIALS + 5 * k + SHARE, i])
+        for k in range(len(laws)):
+            row = _PARTIALS + 5 * k + SHARE
+            work[row, i] = laws[k, SHARE, stratum] * math.exp(work[row, i] - top)
+            total += work[row, i]
+        work[_LOG, i] = top + math.log(total)
+        for k in range(len(laws)):
+            row = _PARTIALS + 5 * k
+            work[row + SHARE, i] /= total
+            for part in range(SHARE):
+                work[row + part, i] = finite(work[row + part, i]) * work[row + SHARE, i]
+    return law
 
 
 @jit_inner
-def _is_polynomial(law: Law, panel: np.ndarray, work: np.ndarray) -> bool:
-    """Say whether the last Chebyshev coefficients are negligible, for the value and gradient."""
-    centre, radius = panel[CENTRE], panel[RADIUS]
-    least = math.inf
-    for i in range(ORDER):
-        # Far from zero the nodes are visibly rounded, and the slope moves the value back.
-        work[i] += work[_SLOPES + i] * (centre - work[_POINTS + i] + radius * NODES[i])
-        least = min(least, abs(work[i]))
-    rounding = 1e-15 * abs(centre) / law.sigma * math.sqrt(law.p)
-    for part, unit in enumerate((0.0, 1 / law.sigma, 1 / law.sigma, 1 / law.p)):
-        allowed = (_GRADIENT_TOLERANCE + rounding) * (unit + abs(work[part * ORDER + ORDER // 2]))
-        for row in range(len(LAST_COEFFICIENTS)):
-            coefficient = 0.0
-            for i in range(ORDER):
-                coefficient += LAST_COEFFICIENTS[row, i] * work[part * ORDER + i]
-            if not abs(coefficient) < (allowed if part else _VALUE_TOLERANCE * (1 + least)):
-                return False
+def _add(work: np.ndarray, count: int, partials: np.ndarray) -> float:
+    """Add the work space's weighted partials to their strata, and return its log-likelihood."""
+    log = 0.0
+    for i in range(count):
+        log += work[WEIGHT, i] * work[_LOG, i]
+    for k in range(len(partials)):
+        for part in range(SCALE if len(partials) > 1 else SHARE):
+            row, total = _PARTIALS + 5 * k + part, 0.0
+            for i in range(count):
+                total += work[WEIGHT, i] * work[row, i]
+                if i == count - 1 or work[STRATUM, i + 1] != work[STRATUM, i]:
+                    partials[k, part, np.uint64(work[STRATUM, i])] += finite(total)
+                    total = 0.0
+    return log
+
+
+@jit_inner
+def _has_small_tail(values: np.ndarray, allowed: float) -> bool:
+    for row in range(len(LAST_COEFFICIENTS)):
+        coefficient = 0.0
+        for i in range(ORDER):
+            coefficient += LAST_COEFFICIENTS[row, i] * values[i]
+        if not abs(coefficient) < allowed:
+            return False
     return True
 
 
 @jit_inner
-def _total(tally: Tally, mu: float, sigma: float, p: float) -> Total:
-    if not is_valid(mu, sigma, p):
-        return -math.inf, 0.0, 0.0, 0.0
-    law, total = make_law(mu, sigma, p), (0.0, 0.0, 0.0, 0.0)
-    block, work = new_block(), np.zeros(7 * ORDER)
-    done, row = 0, 0
-    while done < len(tally.points):
-        stop = len(tally.points)
-        if len(tally.panels):
-            panel = tally.panels[row]
+def _is_polynomial(laws: np.ndarray, log: bool, panel: np.ndarray, work: np.ndarray) -> bool:
+    """Say whether the last Chebyshev coefficients are negligible, for the value and gradient."""
+    centre, radius, stratum = panel[CENTRE], panel[RADIUS], int(work[STRATUM, 0])
+    least = math.inf
+    for i in range(ORDER):
+        # Far from zero the nodes are visibly rounded, and the slope moves the value back.
+        for k in range(0 if log else len(laws)):
+            slope = -work[_PARTIALS + 5 * k + LOCATION, i]
+            work[_LOG, i] += slope * (centre - work[X, i] + radius * NODES[i])
+        least = min(least, abs(work[_LOG, i]))
+    for k in range(len(laws)):
+        sigma, p = laws[k, SIGMA, stratum], laws[k, P, stratum]
+        rounding = 1e-15 * abs(_linked(centre, log)) / laws[k, SCALE, stratum] / sigma * p**0.5
+        for part in range(LOCATION):
+            values = work[_PARTIALS + 5 * k + part]
+            unit = 1 / (p if part == P else sigma) + abs(values[ORDER // 2])
+            if not _has_small_tail(values, (_GRADIENT_TOLERANCE + rounding) * unit):
+                return False
+    return _has_small_tail(work[_LOG], _VALUE_TOLERANCE * (1 + least))
+
+
+@jit_inner
+def _load(work: np.ndarray, source: np.ndarray, laws: np.ndarray, start: int, stop: int) -> int:
+    """Copy the next observations that share mu, sigma and p; return their number."""
+    count, first = min(ORDER, stop - start), int(source[STRATUM, start])
+    for k in range(len(laws) if laws.shape[2] > 1 else 0):
+        for part in range(LOCATION):
+            for i in range(count):
+                if laws[k, part, np.uint64(source[STRATUM, start + i])] != laws[k, part, first]:
+                    count = min(count, i)
+                    break
+    for field in range(WEIGHT + 1):
+        for i in range(count):
+            work[field, i] = source[field, np.uint64(start + i)]
+    return count
+
+
+@jit_inner
+def _is_cell_anywhere(tally: Tally, laws: np.ndarray, row: int) -> bool:
+    """Say whether the reach of the observations in this one's run enters their likelihood."""
+    stratum = int(tally.observations[STRATUM, row])
+    if row >= tally.known:
+        return True
+    for k in range(len(laws)):
+        if laws[k, SIGMA, stratum] * laws[k, SCALE, stratum] < tally.rounded_below:
+            return True
+    return False
+
+
+@jit_inner
+def _total(
+    tally: Tally, laws: np.ndarray, zero_probability: float, partials: np.ndarray
+) -> tuple[float, float]:
+    """Add to ``partials``; return the log-likelihood and its derivative in the atom's mass."""
+    for k in range(len(laws)):
+        for s in range(laws.shape[2]):
+            is_finite = abs(laws[k, LOCATION, s]) < math.inf and 0 < laws[k, SCALE, s] < math.inf
+            if not (is_finite and is_valid(laws[k, MU, s], laws[k, SIGMA, s], laws[k, P, s])):
+                return -math.inf, 0.0
+    law = make_law(laws[0, MU, 0], laws[0, SIGMA, 0], laws[0, P, 0])
+    block, work = new_block(), np.empty((_PARTIALS + 5 * len(laws), ORDER))
+    observations, panels = tally.observations, tally.panels
+    log, done, row = 0.0, 0, 0
+    while done < observations.shape[1]:
+        stop = int(panels[row, START]) if row < len(panels) else observations.shape[1]
+        if stop == done:
+            panel = panels[row]
             stop, after, row = int(panel[STOP]), int(panel[NEXT]), row + 1
-            is_smooth = sigma >= tally.rounded_below or panel[WIDTH] >= 0
+            is_smooth = panel[IS_EVEN] or not _is_cell_anywhere(tally, laws, done)
             if is_smooth and stop - done >= FEWEST_POINTS:
                 for i in range(ORDER):
-                    work[_POINTS + i] = panel[CENTRE] + panel[RADIUS] * NODES[i]
-                    work[_WIDTHS + i] = panel[WIDTH]
-                _evaluate(law, tally, block, work, len(NODES))
-                if _is_polynomial(law, panel, work):
-                    total = _add(total, work, panel[WEIGHTS:], len(NODES))
+                    for field in range(WEIGHT):
+                        work[field, i] = observations[field, done]
+                    work[X, i] = panel[CENTRE] + panel[RADIUS] * NODES[i]
+                    work[WEIGHT, i] = panel[WEIGHTS + i]
+                law = _evaluate(law, tally, laws, block, work, len(NODES))
+                if _is_polynomial(laws, tally.log, panel, work):
+                    log += _add(work, len(NODES), partials)
                     done, row = stop, after
                     continue
             if row < after:  # go down to the panel's halves
                 continue
-        for first in range(done, stop, ORDER):
-            count = min(ORDER, stop - first)
-            for i in range(count):
-                work[_POINTS + i] = tally.points[first + i]
-                work[_WIDTHS + i] = tally.widths[first + i]
-            _evaluate(law, tally, block, work, count)
-            total = _add(total, work, tally.weights[first:], count)
-        done = stop
-    log, d_mu, d_sigma, d_p = total
-    for interval in tally.intervals:
-        at, weight = likelihood(law, interval[0], interval[1]), interval[2]
-        log, d_mu = log + weight * at.log, d_mu + weight * at.d_mu
-        d_sigma, d_p = d_sigma + weight * at.d_sigma, d_p + weight * at.d_p
-    if not log < math.inf:
-        return -math.inf, 0.0, 0.0, 0.0
-    return log, finite(d_mu), finite(d_sigma), finite(d_p)
+        while done < stop:
+            count = _load(work, observations, laws, done, stop)
+            law = _evaluate(law, tally, laws, block, work, count)
+            log, done = log + _add(work, count, partials), done + count
+
+    d_zero = -tally.nonzeros / (1 - zero_probability)
+    log += tally.nonzeros * math.log1p(-zero_probability) if tally.nonzeros else 0.0
+    for first in range(0, tally.zeros.shape[1], 2):
+        count = _load(work, tally.zeros, laws, first, first + 2)
+        weight, log_width = work[WEIGHT, 0], math.log(work[WIDTH, 0] or 1.0)
+        work[WIDTH, 0], log_mass = 0.0, -math.inf
+        if work[BELOW, 0] + work[ABOVE, 0] > 0:  # the GSN can give this observation too
+            law = _evaluate(law, tally, laws, block, work, count)
+            log_mass = work[_LOG, 0] - work[_LOG, 1]
+        log_both = np.logaddexp(
+            math.log(zero_probability), math.log1p(-zero_probability) + log_mass
+        )
+        log += weight * (log_both - log_width)
+        d_zero -= weight * math.expm1(log_mass) * math.exp(-log_both)
+        if log_mass > -math.inf:
+            work[WEIGHT, 0] = weight * (1 - zero_probability) * math.exp(log_mass - log_both)
+            work[WEIGHT, 1] = -work[WEIGHT, 0]
+            _add(work, count, partials)
+    return log if log < math.inf else -math.inf, finite(d_zero)
 
 
-VECTOR, MATRIX = f8[::1], f8[:, ::1]
-_TALLY = types.NamedTuple([VECTOR, VECTOR, VECTOR, MATRIX, MATRIX, f8, f8, f8], Tally)
-linked_total = Linked(_total, types.UniTuple(f8, 4)(_TALLY, f8, f8, f8), calls=linked_interval)
+linked_total = Linked(
+    _total, types.UniTuple(f8, 2)(TALLY_TYPE, LAWS_TYPE, f8, LAWS_TYPE), calls=linked_interval
+)
+_call_total = linked_total.call
+
+
+@jit
+def _single_total(
+    thetas: np.ndarray,
+    observations: np.ndarray,
+    panels: np.ndarray,
+    numbers: np.ndarray,
+    gradient: np.ndarray,
+) -> float:
+    """Sum one law a stratum, given a row of (mu, sigma, p, location) for each, from flat arrays."""
+    work = np.zeros((2, SCALE + 1, len(thetas)))
+    for s in range(len(thetas)):
+        work[0, SCALE, s] = 1.0
+        for part in range(SHARE):
+            work[0, part, s] = thetas[s, part]
+    tally = Tally(observations, int(numbers[0]), panels, np.empty((0, 0)), 0.0, numbers[1], False)
+    log = _call_total((tally, work[:1], 0.0, work[1:]))[0]
+    for s in range(len(thetas)):
+        for part in range(SHARE):
+            gradient[s, part] = finite(work[1, part, s]) if log > -math.inf else 0.0
+    return log
+
+
+linked_single_total = Linked(
+    _single_total, f8(MATRIX, MATRIX, MATRIX, VECTOR, MATRIX), calls=linked_total
+)

@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 import gsn_pymc as gsn
 from gsn_pymc.comparison.training import log_pair_marginals
-from gsn_pymc.posterior.posterior import make_posterior
+from gsn_pymc.search.posterior import make_posterior
 from tests.answers import CASES, Z, brute, case, simulate
 
 PIGS, FIBRES = gsn.datasets.guinea_pigs() / 50, gsn.datasets.fibre_strength()

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gsn_pymc as gsn
-from gsn_pymc.fitting.results import parameter_draws
+from gsn_pymc.results.tree import parameter_draws
 from tests.answers import (
     QUIET,
     assert_recovers,

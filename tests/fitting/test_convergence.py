@@ -1,5 +1,5 @@
-from gsn_pymc.fitting.convergence import convergence_problem
-from gsn_pymc.posterior.posterior import make_posterior
+from gsn_pymc.results.convergence import convergence_problem
+from gsn_pymc.search.posterior import make_posterior
 from tests.answers import case
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
-from gsn_pymc.fitting.summaries import parameter_summary
+from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.stats import geomskewnorm
 
 ROOT = Path(__file__).parents[2]

@@ -12,12 +12,12 @@ import pytest
 from scipy import stats
 
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.kernels import gibbs, jumps, metropolis
-from gsn_pymc.kernels.state import Candidate, State, decide
-from gsn_pymc.posterior.mixture import make_mixture
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.target import log_density, to_points, to_thetas
-from gsn_pymc.priors import LogUniform, Priors
+from gsn_pymc.sampling import gibbs, jumps, metropolis
+from gsn_pymc.sampling.state import Candidate, State, decide
+from gsn_pymc.sampling.proposal import make_mixture
+from gsn_pymc.search.posterior import Posterior
+from gsn_pymc.model.target import log_density, to_points, to_thetas
+from gsn_pymc.model.priors import LogUniform, Priors
 from gsn_pymc.series.counts import linked_complete
 from tests.answers import SoftEnds, simulate
 

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
-from gsn_pymc.ops.series import LogLikelihood
-from gsn_pymc.ops.total import TotalLogLikelihood
+from gsn_pymc.pymc.ops.series import LogLikelihood
+from gsn_pymc.pymc.ops.total import TotalLogLikelihood
 from tests.answers import assert_matches_case, brute, case, density_table, gradient, simulate
 
 

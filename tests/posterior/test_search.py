@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gsn_pymc.posterior.posterior import make_posterior
-from gsn_pymc.posterior.target import log_density, to_points
+from gsn_pymc.search.posterior import make_posterior
+from gsn_pymc.model.target import log_density, to_points
 from tests.answers import case, simulate
 
 TRUTHS = {

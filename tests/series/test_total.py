@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.posterior.posterior import Posterior
-from gsn_pymc.posterior.target import survey, to_points, to_thetas
-from gsn_pymc.priors import Priors
+from gsn_pymc.search.posterior import Posterior
+from gsn_pymc.model.target import survey, to_points, to_thetas
+from gsn_pymc.model.priors import Priors
 from gsn_pymc.series.elementwise import log_likelihood
 from tests.answers import simulate
 from tests.recordings import significant

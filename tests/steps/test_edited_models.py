@@ -9,8 +9,8 @@ from pymc.step_methods import STEP_METHODS
 from scipy import stats
 
 import gsn_pymc as gsn
-from gsn_pymc.steps import sample_call
-from gsn_pymc.steps.automatic import NUTSWithJumps
+from gsn_pymc.pymc.steps import sample_call
+from gsn_pymc.pymc.steps.automatic import NUTSWithJumps
 from tests.answers import QUIET, assert_mean, brute, case, simulate
 
 # Most of these runs are short, and compiling them would take far longer.

@@ -3,7 +3,7 @@ import pymc as pm
 import pytest
 
 import gsn_pymc as gsn
-from gsn_pymc.steps.hops import landscape_of
+from gsn_pymc.pymc.steps.hops import landscape_of
 from tests.answers import QUIET, assert_matches_case, assert_recovers, case
 
 

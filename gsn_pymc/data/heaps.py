@@ -1,0 +1,82 @@
+"""Heaps of one repeated value, which no continuous law can explain."""
+
+import numpy as np
+from scipy import special
+
+from gsn_pymc.data.sample import Sample
+
+CHANCE = 5e-4
+"""How often data from a smooth law may seem to hold a heap."""
+
+_NEIGHBOURS = 30
+_LEAST_SHARE, _LEAST_COUNT, _LEAST_TIES = 0.05, 5, 3
+
+
+def has_excess_zeros(sample: Sample) -> bool:
+    """Say whether zero is repeated far more often than the values next to it allow."""
+    distinct, counts = sample.distinct
+    at = int(np.searchsorted(distinct, 0.0))
+    return at < len(distinct) and distinct[at] == 0 and _stands_out(sample, at)
+
+
+def refuse_heaps(sample: Sample, name: str) -> None:
+    """Refuse a large heap at another value than zero. Small ones get a wider rounding cell."""
+    distinct, counts = sample.distinct
+    if len(counts) < 4:
+        return
+    at = int(np.argmax(np.where(distinct == 0, 0, counts)))
+    if counts[at] < max(_LEAST_COUNT, _LEAST_SHARE * len(sample)):
+        return
+    # The first tooth of a sharp comb is a heap too, but the next ones fall off from it.
+    others = np.delete(counts, [at, *np.flatnonzero(distinct == 0)])
+    third, second = np.partition(others, -2)[-2:]
+    if counts[at] < 3 * second**2 / third or not _stands_out(sample, at):
+        return
+    value, side = distinct[at], {0: "left", len(counts) - 1: "right"}.get(at)
+    kinds = f'np.where(x == {value:g}, "{side or "interval"}", "none")'
+    cause = "a limit of measurement" if side else "a range, or for a missing value"
+    raise ValueError(
+        f"{name} has a heap: {counts[at]:,} of its {len(sample):,} values are exactly {value:g}. "
+        f"If that stands for {cause}, it is censoring: pass censoring={kinds}"
+        f"{'' if side else ' and upper=, or drop those rows'}. If it is a value of its own, "
+        "subtract it, so that it gets zero_probability. If it is rounding, pass resolution=."
+    )
+
+
+def with_cells_at_tied_ends(sample: Sample) -> Sample:
+    """Let ties at the least or greatest value stand for a cell that reaches over as many others.
+
+    A location could otherwise put a spike on them that holds all the posterior's mass.
+    """
+    (distinct, counts), widths = sample.distinct, sample.widths
+    for x, ties in ((distinct, counts), (distinct[::-1], counts[::-1])):
+        x, ties = x[x != 0], ties[x != 0]
+        if len(x) > 2 and ties[0] >= _LEAST_TIES:
+            reach = abs(x[min(np.searchsorted(np.cumsum(ties), 2 * ties[0]), len(x) - 1)] - x[0])
+            is_tied = (sample.values == x[0]) & ~sample.is_censored
+            if reach > 10 * widths[is_tied].max() and ties[0] < 0.5 * len(sample):
+                widths = np.where(is_tied, reach, widths)
+    return sample if widths is sample.widths else sample.recorded_as(resolution=widths, digits=0.0)
+
+
+def _stands_out(sample: Sample, at: int) -> bool:
+    """Test one distinct value's count against the rate that each side of it extrapolates to."""
+    distinct, counts = sample.distinct
+    if counts[at] < 2:
+        return False
+    width = sample.widths[np.argmax(sample.values == distinct[at])]
+    if width == 0:
+        return True
+    rate = 0.0
+    for side in (slice(at + 1, None), slice(at - 1, None, -1) if at else slice(0)):
+        cells, totals = np.abs(distinct[side] - distinct[at]) / width, np.cumsum(counts[side])
+        if len(cells):
+            reach = cells[
+                min(np.searchsorted(totals, max(_NEIGHBOURS, counts[at])), len(cells) - 1)
+            ]
+            half = max(1.0, np.ceil(reach / 2 - 0.25))
+            near, both = (counts[side][cells < edge + 0.5].sum() for edge in (half, 2 * half))
+            near, far, power = near + 1, both - near + 1, (half + 1) / (2 * half)
+            error = np.sqrt((1 + power) ** 2 / near + power**2 / far)
+            rate = max(rate, near / half * max(1, near / far) ** power * 1.2 * np.exp(1.5 * error))
+    return bool(special.pdtrc(counts[at] - 1, rate) < CHANCE)

@@ -1,1 +1,0 @@
-"""Maximum likelihood and maximum a posteriori estimates."""

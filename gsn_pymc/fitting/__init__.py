@@ -1,1 +1,0 @@
-"""``fit`` and what works on its results."""

@@ -1,1 +1,0 @@
-"""Markov kernels as pure functions of (rng, state): the one copy of each sampler's logic."""

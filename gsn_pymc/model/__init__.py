@@ -1,0 +1,1 @@
+"""The model as plain data, and its compiled log density."""

@@ -1,0 +1,148 @@
+"""The compiled log posterior of any model, with its gradient.
+
+A model only fills in the arrays of a ``Target``, so no model needs code of its own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import b1, f8, from_dtype, i8, types
+
+from gsn_pymc.jit import Linked, by_address, jit, jit_inner
+from gsn_pymc.model.coordinates import (
+    GROUPS,
+    PLAIN,
+    PRIOR,
+    SCORE,
+    SLOPE,
+    VALUE,
+    WORK_ROWS,
+    Space,
+    fold_gradient,
+    unfold,
+)
+from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
+from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
+
+_call_likelihood = by_address(SIGNATURE)
+
+
+class Target(NamedTuple):
+    """Everything that the log posterior depends on. It holds addresses, so it cannot be pickled."""
+
+    space: Space
+    predictors: Predictors
+    tally: Tally
+    # The address of the compiled likelihood, or zero for the prior alone.
+    likelihood: int
+
+
+class Survey(NamedTuple):
+    """The log posterior at many points, and what lies behind it, with a column for each entry."""
+
+    log_density: np.ndarray
+    gradient: np.ndarray
+    log_likelihood: np.ndarray
+    log_jacobian: np.ndarray
+    work: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.work[:, VALUE]
+
+    @property
+    def plain(self) -> np.ndarray:
+        return self.work[:, PLAIN]
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """Each value's derivative in its plain coordinate."""
+        return self.work[:, SLOPE]
+
+    @property
+    def score(self) -> np.ndarray:
+        """The log-likelihood's derivative in each value."""
+        return self.work[:, SCORE]
+
+
+@jit_inner
+def _log_posterior(
+    target: Target, point: np.ndarray, gradient: np.ndarray, work: np.ndarray
+) -> tuple[float, float, float]:
+    """Return the log posterior, log-likelihood and log Jacobian. ``gradient`` may be empty."""
+    log, log_jacobian = unfold(target.space, point, work)
+    log_likelihood, score = 0.0, work[SCORE]
+    for entry in range(len(score)):
+        score[entry] = 0.0
+    if target.likelihood and log > -math.inf:
+        arguments = target.likelihood, target.predictors, target.tally, work[VALUE], score
+        log_likelihood = _call_likelihood(arguments)
+    if len(gradient):
+        fold_gradient(target.space, work, gradient)
+    return log + log_likelihood, log_likelihood, log_jacobian
+
+
+_TABLES = [from_dtype(PRIOR)[::1], i8[::1], from_dtype(GROUPS)[::1]]
+_SPACE = types.NamedTuple([*_TABLES, VECTOR, b1[::1], f8[:, :, ::1], MATRIX, b1], Space)
+TARGET_TYPE = types.NamedTuple([_SPACE, PREDICTORS_TYPE, TALLY_TYPE, i8], Target)
+linked_posterior = Linked(
+    _log_posterior, types.UniTuple(f8, 3)(TARGET_TYPE, VECTOR, VECTOR, MATRIX)
+)
+evaluate = linked_posterior.call
+
+
+@jit_inner
+def new_work(target: Target) -> np.ndarray:
+    """Allocate the work space that ``evaluate`` needs."""
+    return np.zeros((WORK_ROWS, len(target.space.priors)))
+
+
+@jit
+def log_density(target: Target, point: np.ndarray) -> float:
+    """Return the log of prior times likelihood, with all their constants."""
+    return evaluate((target, point, point[:0], new_work(target)))[0]
+
+
+@jit_inner
+def unfolded_at(target: Target, point: np.ndarray) -> np.ndarray:
+    """Return the work space at a point, without the likelihood."""
+    work = new_work(target)
+    evaluate((Target(target.space, target.predictors, target.tally, 0), point, point[:0], work))
+    return work
+
+
+@jit
+def _survey(
+    target: Target, points: np.ndarray, gradients: np.ndarray, work: np.ndarray
+) -> np.ndarray:
+    logs = np.empty((3, len(points)))
+    for i in range(len(points)):
+        own = work[min(i, len(work) - 1)]
+        logs[0, i], logs[1, i], logs[2, i] = evaluate((target, points[i], gradients[i], own))
+    return logs
+
+
+def survey(target: Target, points: np.ndarray, gradient: bool = True, keep: bool = True) -> Survey:
+    """Evaluate the log posterior at each row. Without ``keep``, only the last one's entries remain."""
+    points = np.ascontiguousarray(points)
+    gradients = np.empty((len(points), points.shape[1] * gradient))
+    work = np.zeros((len(points) if keep else 1, WORK_ROWS, len(target.space.priors)))
+    logs = _survey(target, points, gradients, work)
+    return Survey(logs[0], gradients, logs[1], logs[2], work)
+
+
+def log_densities(target: Target, points: np.ndarray) -> np.ndarray:
+    """Return ``log_density`` at each row."""
+    return survey(target, points, gradient=False, keep=False).log_density
+
+
+def unfolded(target: Target, points: np.ndarray) -> Survey:
+    """Survey the entries at each row, without the likelihood."""
+    return survey(target._replace(likelihood=0), points, gradient=False)
+
+
+def to_values(target: Target, points: np.ndarray) -> np.ndarray:
+    """Return the values of all entries at each row."""
+    blocks = np.array_split(points, 1 + len(points) * len(target.space.priors) // 200_000)
+    return np.vstack([unfolded(target, block).values for block in blocks])

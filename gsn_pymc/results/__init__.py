@@ -1,0 +1,1 @@
+"""The layout of a result, and what follows from one."""

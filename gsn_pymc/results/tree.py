@@ -1,0 +1,206 @@
+"""The layout of a result, and reading draws and data back out of one."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from gsn_pymc.data.sample import OBSERVATION, Sample
+from gsn_pymc.model.description import COMPONENT, Description, Labelled
+from gsn_pymc.model.laws import GROUP_INDEX, MODELLED, Laws, qualified
+from gsn_pymc.model.priors import PARAMETERS
+
+DRAW_DIMS = ("chain", "draw")
+MEMORY_LIMIT = 4 * 2**30
+"""Bytes. A request for a larger array is refused before any work is done."""
+
+_COEFFICIENTS = tuple(qualified(parameter, "beta") for parameter in MODELLED)
+_REPORTED = (*_COEFFICIENTS, "weights", *PARAMETERS, "location", "zero_probability", "corr")
+_STATISTIC_TYPES = {
+    **dict.fromkeys(["diverging", "reached_max_treedepth"], bool),
+    **dict.fromkeys(["tree_depth", "n_steps", "index_in_trajectory"], np.int64),
+}
+
+
+def require_memory(values: float, what: str, mend: str) -> None:
+    """Refuse to store more than ``MEMORY_LIMIT`` bytes of doubles."""
+    if 8 * values > MEMORY_LIMIT:
+        raise ValueError(
+            f"{what} would take {8 * values / 2**30:,.0f} GiB, and the limit is "
+            f"{MEMORY_LIMIT // 2**30} GiB. {mend}"
+        )
+
+
+def statistic_type(name: str) -> type:
+    """Return the type of one of a sampler's statistics."""
+    return _STATISTIC_TYPES.get(name, np.float64)
+
+
+def to_datatree(
+    model: Description,
+    variables: Labelled,
+    statistics: Mapping[str, np.ndarray],
+    counts: np.ndarray,
+) -> xr.DataTree:
+    """Lay out a compiled sampler's draws as ``pm.sample`` does, but for its working variables."""
+    labels = model.coords | dict(
+        zip((*DRAW_DIMS, OBSERVATION), map(np.arange, (*counts.shape[:2], len(model))), strict=True)
+    )
+    indexes: dict[tuple[str, ...], xr.Coordinates] = {}
+
+    def dataset(arrays: Labelled, lead: tuple[str, ...] = ()) -> xr.DataTree:
+        data = {
+            name: ((*lead, *dims) or [f"{name}_dim_0"] * np.ndim(array), np.array(array, order="C"))
+            for name, (dims, array) in arrays.items()
+        }
+        used = tuple(dim for dim in labels if any(dim in dims for dims, _ in data.values()))
+        if used not in indexes:
+            indexes[used] = xr.Coordinates({dim: labels[dim] for dim in used})
+        return xr.DataTree(xr.Dataset(data, indexes[used]))
+
+    recording = {k: ((OBSERVATION,) * np.ndim(v), v) for k, v in model.sample.recording().items()}
+    typed: Labelled = {name: ((), v.astype(statistic_type(name))) for name, v in statistics.items()}
+    groups = {
+        "posterior": dataset(variables, DRAW_DIMS),
+        "sample_stats": dataset(typed, DRAW_DIMS),
+        "observed_data": dataset({model.name: model.observed}),
+        "constant_data": dataset(model.hyperparameters() | recording | model.constants()),
+    }
+    if counts.size:
+        groups["latent"] = dataset({"N": ((OBSERVATION,), counts)}, DRAW_DIMS)
+    return xr.DataTree(children=groups)
+
+
+def posterior_of_result(idata: xr.DataTree) -> Any:
+    """Return the group ``posterior``, or say that this is no result."""
+    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
+        raise ValueError("Expected the result of fit or of pm.sample, with the group posterior.")
+    return idata["posterior"]
+
+
+def stored(idata: xr.DataTree, group: str, name: str) -> Any:
+    """Return a variable of a result, or None if it or its group is absent."""
+    return idata[group].get(name) if group in idata.children else None
+
+
+def reported_names(idata: xr.DataTree) -> list[str]:
+    """Name the posterior's variables that users read, and not those that only serve the sampler."""
+    names = list(idata["posterior"].data_vars)
+    shared = [name for name in names if name.endswith(("_population", "_spread", "_corr"))]  # type: ignore[attr-defined]
+    effects = [
+        name
+        for name in names
+        if "|" in name and name not in shared and not name.startswith(_COEFFICIENTS)
+    ]  # type: ignore[attr-defined, operator]
+    return [name for name in _REPORTED if name in names] + shared + effects  # type: ignore[operator]
+
+
+def draws_to_average(size: int) -> int:
+    """Return how many draws to average a pointwise quantity over: few, if the data pin it down."""
+    return min(max(2_000_000 // size, 20), 500)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A result's variables, with all chains along the first axis, and its constants."""
+
+    variables: dict[str, np.ndarray]
+    constants: dict[str, np.ndarray]
+    components: int
+    # Whether one group, component or coefficient has been selected from the result.
+    is_part: bool
+
+    def __len__(self) -> int:
+        return len(self.variables["p"])
+
+    def __getitem__(self, index: slice) -> Self:
+        return replace(self, variables={name: v[index] for name, v in self.variables.items()})
+
+    def thinned(self, most: int) -> Self:
+        """Return at most ``most`` evenly spaced draws."""
+        return self[:: math.ceil(len(self) / most)]
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the law differs from row to row."""
+        return (
+            any(name in _COEFFICIENTS or "|" in name for name in self.variables)
+            or GROUP_INDEX in self.constants
+        )
+
+    @property
+    def laws(self) -> Laws:
+        """The law of each row, along the last axis, at each draw."""
+        return Laws.of(self.variables, self.constants, self.components)
+
+    def for_any_row(self) -> Self:
+        """Return the draws of a model whose rows all have the same law, or refuse."""
+        variables, constants = dict(self.variables), self.constants
+        if (beta := variables.get("beta")) is not None and beta.shape[1:] == (1,):
+            x = constants.get("X", np.full(1, np.nan))
+            if np.ptp(x) == 0:
+                variables["location"] = variables.pop("beta")[:, 0] * x.flat[0]
+        if (single := replace(self, variables=variables)).has_rows:
+            kind = (
+                "hierarchical model" if GROUP_INDEX in constants else "regression with covariates"
+            )
+            raise ValueError(
+                f"A {kind} has another distribution at each row. Use predict(model, idata, new_rows)"
+                ', or select one group of a hierarchical model, as in idata.sel(group="A").'
+            )
+        return single
+
+
+def draws_of(idata: xr.DataTree) -> Draws:
+    """Read the result of ``fit``, or of ``pm.sample`` on a univariate builder's model."""
+    posterior = posterior_of_result(idata)
+    if "corr" in posterior or any(
+        "other_column" in group.variables for group in idata.children.values()
+    ):
+        raise ValueError(
+            "This result is from a multivariate model: use az.summary, pm.compute_log_likelihood "
+            "or pm.sample_posterior_predictive."
+        )
+    if not all(name in posterior and posterior[name].dims[:2] == DRAW_DIMS for name in PARAMETERS):
+        raise ValueError(
+            "Expected the result of fit or of a builder's model, with mu, sigma and p."
+        )
+    constant_data: Any = idata.children.get("constant_data", xr.Dataset())
+    constants = {name: v.to_numpy() for name, v in constant_data.data_vars.items()}
+    variables = {}
+    for name in reported_names(idata):
+        draws = posterior[name].to_numpy().astype(float)
+        variables[name] = draws.reshape(-1, *draws.shape[2:])
+    size, is_scalar = posterior.sizes.get(COMPONENT, 1), posterior["p"].ndim == 2
+    is_part = is_scalar and ("weights" in variables or GROUP_INDEX in constants)
+    if is_part:
+        variables.pop("weights", None)
+        constants.pop(GROUP_INDEX, None)
+    elif not is_scalar and "weights" not in variables and GROUP_INDEX not in constants:
+        raise ValueError(
+            "Expected the result of fit or of a builder's model, with scalar mu, sigma and p."
+        )
+    for parameter in MODELLED:
+        beta, x = posterior.get(qualified(parameter, "beta")), qualified(parameter, "X")
+        if beta is not None and beta.ndim == 2:
+            variables[beta.name], is_part = variables[beta.name][:, None], True
+        elif beta is not None and x not in constants and list(beta[beta.dims[2]]) == ["Intercept"]:
+            constants[x] = np.ones((1, 1))
+    return Draws(variables, constants, size, is_part)
+
+
+def fitted_data(idata: xr.DataTree) -> tuple[Draws, Sample, Any]:
+    """Return a whole result's draws, its data with their recording, and its observed variable."""
+    draws = draws_of(idata)
+    if draws.is_part:
+        raise ValueError(
+            "One group, component or coefficient was selected from this result, so its parameters "
+            "are not those of all its data. Pass the whole result."
+        )
+    found = [v for name in ("x", "y") if (v := stored(idata, "observed_data", name)) is not None]
+    if not found:
+        raise ValueError("The result has no observed_data with the variable 'x' or 'y'.")
+    return draws, Sample.from_recording(found[0].to_numpy(), draws.constants), found[0]

@@ -1,0 +1,259 @@
+"""Chains of each compiled sampler, advanced a batch of draws at a time."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from gsn_pymc.jit import jit, jit_inner
+from gsn_pymc.model.target import Target, log_density
+from gsn_pymc.sampling.gibbs import gibbs
+from gsn_pymc.sampling.jumps import Jumps, jump
+from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.sampling.metric import Metric
+from gsn_pymc.sampling.metropolis import (
+    DEFAULT_THIN,
+    Scales,
+    Tuning,
+    metropolis,
+    scales_from,
+    start_tuning,
+    tune,
+)
+from gsn_pymc.sampling.nuts import StepSize, Transition, nuts, start_step_size, tuned_step_size
+from gsn_pymc.sampling.state import State, theta_at
+from gsn_pymc.series.counts import linked_complete
+
+_METRIC_UPDATES = (0.15, 0.4, 0.75)
+"""As shares of the warm-up. The rest of it tunes only the step size."""
+
+
+class Batch(NamedTuple):
+    """Where consecutive draws are written: rows of points, of statistics, and of counts if kept."""
+
+    points: np.ndarray
+    statistics: np.ndarray
+    counts: np.ndarray
+
+    def rows(self, *index: slice | int) -> Self:
+        return type(self)(*(array[index] for array in self))
+
+
+class Chain(ABC):
+    """One chain. How its draws are cut into batches does not change them."""
+
+    warm_up: ClassVar[int] = 50
+    statistics: ClassVar[tuple[str, ...]] = ("lp", "acceptance_rate")
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        rng: np.random.Generator,
+        tune: int,
+        start: np.ndarray | None = None,
+    ) -> None:
+        self.landscape, self.rng, self.tune, self.done = landscape, rng, tune, 0
+        start = landscape.dispersed_start(rng) if start is None else start
+        self.state = State(start, log_density(landscape.target, start))
+
+    def new_batch(self, *shape: int, counts: int = 0) -> Batch:
+        """Allocate room for draws."""
+        sizes = len(self.state.point), len(self.statistics)
+        return Batch(
+            *(np.empty((*shape, size)) for size in sizes), np.empty((*shape, counts), np.int64)
+        )  # type: ignore[call-arg]
+
+    def advance(self, batch: Batch) -> None:
+        """Fill the batch with the next draws. The first ``tune`` of the chain are its warm-up."""
+        first, last = self.done, self.done + len(batch.points)
+        for stop in sorted({last, *(pause for pause in self.pauses() if first < pause < last)}):
+            self.run(batch.rows(slice(self.done - first, stop - first)), self.done < self.tune)
+            self.done = stop
+
+    def pauses(self) -> list[int]:
+        """Return the draws before which a run must end."""
+        return [self.tune]
+
+    @abstractmethod
+    def run(self, batch: Batch, tuning: bool) -> None:
+        """Fill a batch that lies between two pauses."""
+
+
+class JumpChain(Chain):
+    """The fitted proposal with local moves. It has nothing to tune, so it warms up briefly."""
+
+    def run(self, batch: Batch, tuning: bool) -> None:
+        self.state = _run_jumps(
+            self.rng, self.landscape.target, self.landscape.jumps, self.state, batch
+        )
+
+
+class GibbsChain(Chain):
+    """The Gibbs sampler with marginal moves."""
+
+    def run(self, batch: Batch, tuning: bool) -> None:
+        linked_complete.load()
+        target, jumps = self.landscape.target, self.landscape.jumps
+        cells, jumps = (
+            self.landscape.posterior.model.sample.all_bounds,
+            jumps._replace(moves=1 + jumps.moves),
+        )
+        self.state = _run_gibbs(self.rng, target, jumps, cells, self.state, batch)
+
+
+class MetropolisChain(Chain):
+    """Garg's sampler."""
+
+    warm_up = 500
+    tuning: Tuning | None = None
+
+    def run(self, batch: Batch, tuning: bool) -> None:
+        target = self.landscape.target
+        so_far = self.tuning or start_tuning(target, self.landscape.modes[0])
+        self.state, self.tuning = _run_metropolis(
+            self.rng, target, self.state, so_far, tuning, batch
+        )
+
+
+class NutsOptions(NamedTuple):
+    """``thin`` is the number of transitions for each draw."""
+
+    target_accept: float = 0.9
+    max_treedepth: int = 10
+    thin: int = 1
+
+
+class NutsChain(Chain):
+    """Jumps and NUTS in turn. The metric starts as the dominant mode's, and warm-up improves it."""
+
+    warm_up = 300
+    statistics = ("lp", "jump_acceptance_rate", "step_size", "step_size_bar", *Transition._fields)
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        rng: np.random.Generator,
+        tune: int,
+        start: np.ndarray | None = None,
+        options: NutsOptions = NutsOptions(),  # noqa: B008
+    ) -> None:
+        super().__init__(landscape, rng, tune, start)
+        self.options, self.metric = options, landscape.metric
+        self.jumps = landscape.jumps_beside_another_sampler
+        self.step_size = start_step_size(0.7 * len(self.state.point) ** -0.25)
+        self.leaps: list[np.ndarray] = []
+
+    def pauses(self) -> list[int]:
+        return [
+            *(int(share * self.tune) for share in _METRIC_UPDATES if self.tune >= 40),
+            self.tune,
+        ]
+
+    def run(self, batch: Batch, tuning: bool) -> None:
+        size = len(batch.points)
+        leaps = np.empty((size if tuning else 1, 2, len(self.state.point)))
+        moves = self.landscape.target, self.jumps, self.metric, self.options
+        self.state, self.step_size = _run_nuts(
+            self.rng, *moves, self.state, self.step_size, tuning, batch, leaps
+        )
+        self.leaps += [leaps] * tuning
+        if size and self.done + size in self.pauses()[:-1]:
+            self.metric, self.leaps = (
+                self.metric.adapted(*np.concatenate(self.leaps).transpose(1, 0, 2)),
+                [],
+            )
+            self.step_size = start_step_size(math.exp(self.step_size.log_mean))
+
+
+@jit_inner
+def _record(batch: Batch, i: int, state: State, acceptance: float) -> None:
+    for j in range(len(state.point)):
+        batch.points[i, j] = state.point[j]
+    batch.statistics[i, 0], batch.statistics[i, 1] = state.log_density, acceptance
+
+
+@jit
+def _run_jumps(
+    rng: np.random.Generator, target: Target, jumps: Jumps, state: State, batch: Batch
+) -> State:
+    for i in range(len(batch.points)):
+        state, acceptance = jump(rng, target, jumps, state)
+        _record(batch, i, state, acceptance)
+    return state
+
+
+@jit
+def _run_gibbs(
+    rng: np.random.Generator,
+    target: Target,
+    jumps: Jumps,
+    cells: np.ndarray,
+    state: State,
+    batch: Batch,
+) -> State:
+    for i in range(len(batch.points)):
+        state, acceptance, counts = gibbs(rng, target, jumps, cells, state)
+        _record(batch, i, state, acceptance)
+        for j in range(batch.counts.shape[1]):
+            batch.counts[i, j] = counts[j]
+    return state
+
+
+@jit
+def _run_metropolis(
+    rng: np.random.Generator,
+    target: Target,
+    state: State,
+    tuning: Tuning,
+    is_tuning: bool,
+    batch: Batch,
+) -> tuple[State, Tuning]:
+    for i in range(len(batch.points)):
+        scales = scales_from(tuning, Scales(np.nan, np.nan, np.nan))
+        state, acceptance = metropolis(rng, target, scales, state, DEFAULT_THIN)
+        if is_tuning:
+            tuning = tune(tuning, theta_at(target, state.point), acceptance)
+        _record(batch, i, state, acceptance)
+    return state, tuning
+
+
+@jit
+def _run_nuts(
+    rng: np.random.Generator,
+    target: Target,
+    jumps: Jumps,
+    metric: Metric,
+    options: NutsOptions,
+    state: State,
+    size: StepSize,
+    is_tuning: bool,
+    batch: Batch,
+    leaps: np.ndarray,
+) -> tuple[State, StepSize]:
+    for i in range(len(batch.points)):
+        row, diverging = batch.statistics[i], 0.0
+        for _ in range(options.thin):
+            state, jumped = jump(rng, target, jumps, state)
+            # A random step keeps paths from closing on themselves, and lets some into narrow places.
+            step = math.exp(
+                (size.log_step if is_tuning else size.log_mean) + 0.3 - 0.8 * rng.random()
+            )
+            state, made = nuts(
+                rng, target, metric, state, step, options.max_treedepth, leaps[i * is_tuning]
+            )
+            if is_tuning:
+                size = tuned_step_size(size, options.target_accept - made.acceptance_rate)
+            _record(batch, i, state, jumped)
+            row[2], row[3], diverging = (
+                step,
+                math.exp(size.log_mean),
+                max(diverging, made.diverging),
+            )
+            for j in range(len(made)):
+                row[4 + j] = made[j]
+        row[_DIVERGING] = diverging
+    return state, size
+
+
+_DIVERGING = NutsChain.statistics.index("diverging")

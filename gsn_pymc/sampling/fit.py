@@ -1,0 +1,158 @@
+"""One call from data to posterior draws."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from gsn_pymc.data.checks import Seed, as_count
+from gsn_pymc.exceptions import ConvergenceWarning
+from gsn_pymc.model.keywords import Keywords, describe
+from gsn_pymc.model.priors import PriorsLike
+from gsn_pymc.model.target import to_values
+from gsn_pymc.results.convergence import MIN_ESS, convergence_problems
+from gsn_pymc.results.summaries import parameter_summary
+from gsn_pymc.results.tree import require_memory, to_datatree
+from gsn_pymc.sampling.adaptation import MOST_MOVES
+from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain, NutsOptions
+from gsn_pymc.sampling.driver import run_chains
+from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.search.posterior import posterior_of, require_plain
+from gsn_pymc.seeds import as_generator
+
+type Method = Literal["auto", "nuts", "mh", "gibbs"]
+
+METHODS: tuple[Method, ...] = ("auto", "nuts", "mh", "gibbs")
+_CHAINS = {"nuts": NutsChain, "mh": MetropolisChain, "gibbs": GibbsChain}
+_EFFORTS = NutsOptions(), NutsOptions(target_accept=0.98, thin=3)
+_MENDS = {"mh": 'Use method="auto".'}
+
+
+def fit(
+    data: Any,
+    priors: PriorsLike = None,
+    *,
+    method: Method = "auto",
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    random_seed: Seed = None,
+    keep_counts: bool = True,
+    progressbar: bool = True,
+    warn: bool = True,
+    **keywords: Unpack[Keywords],
+) -> xr.DataTree:
+    """Sample a model's posterior, without PyMC and without compiling anything for it.
+
+    Parameters
+    ----------
+    data, priors, **keywords
+        The model, as for ``build_model``: ``formula``, ``location``, ``log``, ``zeros``,
+        ``components``, ``censoring``, ``truncation`` and ``resolution``.
+    method : {"auto", "nuts", "mh", "gibbs"}
+        ``"auto"`` draws from a proposal that is fitted over all the modes, and turns to NUTS where
+        that is inefficient. ``"nuts"`` is what a bare ``pm.sample`` runs, ``"mh"`` Garg's
+        Metropolis-Hastings and ``"gibbs"`` the sampler of ``build_latent_model``. All are exact.
+        The last two take only mu, sigma and p.
+    draws, tune, chains : int
+        Draws to keep from each chain, draws to discard before them, and the number of chains.
+    random_seed : int, SeedSequence, Generator or RandomState, optional
+        The same seed gives the same draws.
+    keep_counts : bool
+        Under ``"gibbs"``, store each observation's count N in the group ``latent``.
+    progressbar : bool
+        Show a bar if the run takes more than a second. Ctrl-C keeps the draws so far.
+    warn : bool
+        Warn if the run has not converged. ``attrs["convergence"]`` says so either way.
+
+    Returns
+    -------
+    xarray.DataTree
+        The groups ``posterior``, ``sample_stats``, ``observed_data`` and ``constant_data``, which
+        holds the priors' hyperparameters and the design. ``add_log_likelihood`` and
+        ``add_posterior_predictive`` add the rest.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If R-hat is above 1.01, the effective sample size under 400, or over 0.1% of draws diverged.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}.")
+    draws, chains = as_count(draws, "draws"), as_count(chains, "chains")
+    tune = None if tune is None else as_count(tune, "tune", least=0)
+    rng, started = as_generator(random_seed), time.perf_counter()
+    model = describe(data, priors, **keywords)
+    require_memory(chains * (draws + (tune or 0)) * model.n_entries, "The draws", "Ask for fewer.")
+    is_reports = method in ("mh", "gibbs")
+    if is_reports:
+        require_plain(model, f'fit(method="{method}")')
+    if method == "gibbs":
+        model.sample.require_complete('fit(method="gibbs")')
+    kept_counts = len(model) if method == "gibbs" and keep_counts else 0
+    require_memory(chains * draws * kept_counts, "The latent counts", "Pass keep_counts=False.")
+    posterior = posterior_of(model, False if is_reports else keywords.get("zeros"))
+    if not posterior.modes:
+        raise ValueError("priors fixes every parameter, so there is nothing to sample.")
+
+    landscape = Landscape(posterior)
+    for kind, options in _plan(landscape, method):
+        warm_up = kind.warm_up if tune is None else tune
+        running = [kind(landscape, child, warm_up, **options) for child in rng.spawn(chains)]
+        points, statistics, counts = run_chains(running, draws, kept_counts, progressbar)
+        values = to_values(landscape.target, points.reshape(-1, points.shape[2]))
+        variables = posterior.reported(values.reshape(*points.shape[:2], -1))
+        named = dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
+        problems = convergence_problems(variables, posterior.model.coords, named.get("diverging"))
+        # More moves cannot make up for too few draws, and Ctrl-C asks for no more.
+        if not problems or chains * draws < 2 * MIN_ESS or points.shape[1] < draws:
+            break
+    if method == "mh" and (shared := posterior.shared_mass()):
+        problems.insert(0, f"{shared} Garg's sampler may not cross between them.")
+    mend = _MENDS.get(method, "Raise draws, or narrow the priors.")
+    problem = " ".join(["The run has not converged.", *problems, mend]) * bool(problems)
+
+    idata = to_datatree(posterior.model, variables, named, counts)
+    idata.attrs |= {
+        "method": method,
+        "model": posterior.model.equation(),
+        "priors": repr(posterior.model.priors),
+        "recording": posterior.model.describe_grid(),
+        "convergence": problem or "ok",
+        "seconds": time.perf_counter() - started,
+    }
+    if problem and warn:
+        warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+    return idata
+
+
+def _plan(landscape: Landscape, method: Method) -> list[tuple[Any, dict[str, Any]]]:
+    """List the samplers to try in turn, until one has converged."""
+    if method != "auto":
+        return [(_CHAINS[method], {})]
+    is_efficient = landscape.has_proposal and landscape.jumps.moves < MOST_MOVES
+    return [(JumpChain, {})] * is_efficient + [
+        (NutsChain, {"options": effort}) for effort in _EFFORTS
+    ]
+
+
+def compare_samplers(
+    data: Any, priors: PriorsLike = None, *, methods: Sequence[Method] = METHODS, **options: Any
+) -> pd.DataFrame:
+    """Run ``fit`` with each method, and set the estimates, diagnostics and speed side by side.
+
+    ``options`` go to ``fit``. The seconds include the mode search, but not the first compilation.
+    """
+    tables = {}
+    for method in methods:
+        run: Any = partial(fit, data, priors, method=method, **options)
+        run(draws=8, tune=8, chains=2, progressbar=False, random_seed=0, warn=False)
+        idata = run()
+        table = parameter_summary(idata).assign(seconds=idata.attrs["seconds"])
+        tables[method] = table.assign(ess_per_second=table["ess_bulk"] / table["seconds"])
+    return pd.concat(tables, names=["method"])

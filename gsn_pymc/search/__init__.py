@@ -1,0 +1,1 @@
+"""One search for the modes of every model, and the point estimates that follow."""

@@ -1,0 +1,117 @@
+"""Climbing a model's log posterior, in the chart that suits each start."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gsn_pymc.model.charts import charted, is_unbounded, recharted
+from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.target import Target, survey, to_values, unfolded
+from gsn_pymc.search.newton import Mode, climb, distinct
+
+MOST_ROWS = 2000
+"""Guesses, and the shifts of a chart, are worked out on about this many rows."""
+
+
+def points_of(modes: list[Mode]) -> np.ndarray:
+    """Stack the modes' points."""
+    return np.array([mode.point for mode in modes])
+
+
+def climb_from(model: Model, target: Target, starts: np.ndarray, tolerance: float) -> list[Mode]:
+    """Return the distinct modes above some points of the target, highest first."""
+    if not (isinstance(model, Description) and model.location_shift.any()):
+        return climb_in(model, target, starts, tolerance)
+    values, modes = to_values(target, starts), []
+    kinds = is_smooth(model, values)
+    for kind in np.unique(kinds, axis=0):
+        rows = np.flatnonzero((kinds == kind).all(axis=1))
+        own = with_location_chart(model, target, values[rows[0]], kind)
+        found = climb_in(model, own, recharted(target, own, starts[rows])[0], tolerance)
+        modes += [restated(model, own, target, mode) for mode in found]
+    return distinct(modes) if modes else []
+
+
+def climb_in(model: Model, target: Target, starts: np.ndarray, tolerance: float) -> list[Mode]:
+    """Climb in the target's own chart."""
+    objective, scales_at = partial(survey, target, keep=False), partial(scales, model, target)
+    return climb(objective, scales_at, starts, len(model), tolerance, model.local_shape)
+
+
+def scales(model: Model, target: Target, points: np.ndarray) -> np.ndarray:
+    """Return roughly each coordinate's standard deviation if the counts were known."""
+    at, space = unfolded(target, points), target.space
+    mu, sigma, p = model.thetas(at.values)
+    unit = sigma * np.sqrt(p)
+    by_parameter: dict[str, Any] = {
+        "mu": unit,
+        "location": sigma / p**0.25,
+        "p": 1 / np.sqrt(np.maximum(1 - p, 1 / len(model))),
+    }
+    result = np.empty(at.values.shape)
+    for variable in filter(lambda variable: variable.is_free, model.variables):
+        entries, own = model.entries[variable.name], by_parameter.get(variable.parameter)
+        if own is None:
+            own = 0.7 if variable.parameter else 1.0
+        elif own.shape[1] != variable.size:
+            own = own.min(axis=1, keepdims=True)
+        own = own * variable.reach
+        is_bounded = min(abs(variable.marginal.low), abs(variable.marginal.high)) < math.inf
+        if is_bounded and variable.parameter in ("mu", "location"):
+            own = np.minimum(1.0, own / at.slopes[:, entries])
+        result[:, entries] = own
+    for entry in np.flatnonzero(space.units):
+        result[:, entry] /= np.hypot(at.values[:, entry], space.units[entry])
+    for k in np.flatnonzero(space.by_moments):
+        result[:, k] = 1.0
+        result[:, len(space.by_moments) + k] /= np.sqrt(1 + np.abs(mu / unit)[:, k])
+    return result[:, space.free] / math.sqrt(len(model))
+
+
+def is_smooth(model: Model, values: np.ndarray) -> np.ndarray:
+    """Say, for each row and component, whether the data can show no teeth."""
+    mu, sigma, p = model.thetas(values)
+    return (np.abs(mu) < 2 * sigma) | ((len(model) * p < 3) & (np.abs(mu) < 2 * sigma / np.sqrt(p)))
+
+
+def with_location_chart(
+    model: Description, target: Target, values: np.ndarray, smooth: Any
+) -> Target:
+    """Move the location to the first tooth or, for the components that are smooth, to the mean."""
+    size, space = model.components, target.space
+    on_sigma, is_movable = space.priors[size], is_unbounded(space)
+    can_twist = (
+        is_movable[0] and size in space.free and on_sigma["high"] - on_sigma["low"] == np.inf
+    )
+    by_moments = np.asarray(smooth) & bool(can_twist and on_sigma["low"] == 0)
+    shifts, shift = np.zeros_like(space.shifts), model.location_shift
+    if model.terms_of("scale") and size == 1:
+        rows = model.some_rows(MOST_ROWS)
+        scale = model.laws(values).components[0].sigma / values[1]
+        shift = model.location_entries(rows, np.broadcast_to(scale, len(model))[rows])
+    for k in range(size):
+        shifts[k, int(by_moments[k])] = (
+            shift if size == 1 else np.arange(len(shift)) == 3 * size + k
+        )
+    shifts[0, 0] -= model.tooth_shift
+    return charted(target, by_moments=by_moments, shifts=shifts * is_movable)
+
+
+def restated(model: Model, source: Target, goal: Target, mode: Mode) -> Mode:
+    """Carry a mode to another chart, to first order. The local coordinates must be the same."""
+    shared = len(mode.covariance)
+    steps = np.maximum(
+        1e-3 * scales(model, source, mode.point[None])[0], 1e-10 * np.abs(mode.point)
+    )
+    offsets = np.eye(shared, len(steps)) * steps
+    around = mode.point + np.vstack([0 * steps, offsets, -offsets])
+    points, log_jacobians = recharted(source, goal, around)
+    spans = np.diag(around[1 : shared + 1] - around[shared + 1 :])[:shared]
+    slopes = ((points[1 : shared + 1] - points[shared + 1 :])[:, :shared] / spans[:, None]).T
+    height = mode.log_density - log_jacobians[0] * source.space.jacobian
+    regression = (
+        np.linalg.solve(slopes.T, mode.regression.T).T if mode.blocks.size else mode.regression
+    )
+    return Mode(points[0], height, slopes @ mode.covariance @ slopes.T, regression, mode.blocks)

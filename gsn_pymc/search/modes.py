@@ -1,0 +1,152 @@
+"""The one global search for the modes of a likelihood or a posterior.
+
+A model's terms supply guesses (``terms.py``), and EM polishes them. The search climbs from the best
+ones, and then tries the neighbours of the winner, such as its aliases near (mu / 2, p / 2).
+"""
+
+import numpy as np
+
+from gsn_pymc.model.charts import charted, to_points
+from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.target import Target, log_densities, survey, to_values
+from gsn_pymc.model.vectors import VectorDescription
+from gsn_pymc.search.climbing import climb_from, points_of
+from gsn_pymc.search.components import in_order
+from gsn_pymc.search.groups import (
+    fitted_pooling,
+    level_modes,
+    rough_pooling,
+    with_held_correlations,
+)
+from gsn_pymc.search.guide import Found, Guide
+from gsn_pymc.search.newton import Mode
+from gsn_pymc.search.spikes import credible_optima, without_spikes
+from gsn_pymc.search.terms import guide_for
+from gsn_pymc.search.vectors import vector_guide
+
+_CLIMBS, _MOST_POLISHED, _ROUNDS = 8, 200, 4
+
+
+@np.errstate(all="ignore")
+def find_modes(model: Model, jacobian: bool = True) -> Found:
+    """Return the modes: the most massive first or, without ``jacobian``, the highest."""
+    target, rough = model.target(jacobian), model.target(jacobian, rough=True)
+    if len(target.space.free) == 0:
+        return Found([], target.space.priors["a"][None].copy(), target.space.pooling)
+    if isinstance(model, VectorDescription):
+        guide = vector_guide(model, find_modes)
+    else:
+        assert isinstance(model, Description)
+        guide = guide_for(model, rough, find_modes)
+    is_grouped, tolerance = bool(len(target.space.groups)), 1e-3 if jacobian else 1e-2
+    if is_grouped:
+        target = charted(target, pooling=rough_pooling(model, target, guide.smooth[0]))
+        target = rough = with_held_correlations(model, target, guide.smooth[0])
+
+    def ranked(target: Target, starts: np.ndarray) -> list[Mode]:
+        modes = climb_from(model, target, starts, tolerance)
+        if modes and isinstance(model, Description) and model.components > 1:
+            ordered = in_order(model, to_values(target, points_of(modes)))
+            modes = climb_from(model, target, to_points(target, ordered), tolerance)
+        return without_spikes(model, target, modes) if modes else []
+
+    modes = ranked(rough, _scan(model, rough, guide))
+    if not modes:
+        raise ValueError(
+            "The data have no probability under these priors or fixed values. "
+            "Check that they are in the data's units."
+        )
+    for _ in range(_ROUNDS):
+        best = modes[0]
+        if not len(near := guide.neighbours(to_values(rough, points_of(modes)))):
+            break
+        points, heights = _polished(rough, guide, near, max(1, guide.em_steps - 1), len(model))
+        promising = [
+            i
+            for i in np.argsort(-heights)[:_CLIMBS]
+            if heights[i] > best.log_density - _margin(len(model))
+        ]
+        if not promising:
+            break
+        modes = ranked(rough, np.vstack([points_of(modes), points[promising]]))
+        if modes[0].log_density < best.log_density + 0.1:
+            break
+    if _size(rough) < _size(target):
+        heights = log_densities(target, points_of(modes))
+        modes = ranked(target, points_of(modes)[heights > heights.max() - _margin(len(model))])
+
+    levels = []
+    if is_grouped:
+        modes.sort(key=lambda mode: -mode.log_mass)
+        values = to_values(target, points_of(modes))
+        improved, levels = level_modes(model, values[0], find_modes)
+        starts = np.vstack([values, improved])
+        for _ in range(2):
+            target = charted(target, pooling=fitted_pooling(model, target, modes[0]))
+            modes = sorted(
+                ranked(target, to_points(target, starts)), key=lambda mode: -mode.log_mass
+            )
+            starts = to_values(target, points_of(modes))
+        unheld = charted(model.target(jacobian), pooling=target.space.pooling)
+        offset = log_densities(unheld, modes[0].point[None])[0] - modes[0].log_density
+        modes = [mode._replace(log_density=mode.log_density + offset) for mode in modes]
+    elif jacobian:
+        modes.sort(key=lambda mode: -mode.log_mass)
+    elif isinstance(model, Description):
+        modes = credible_optima(model, target, modes)
+    return Found(modes, to_values(target, points_of(modes)), target.space.pooling, levels)
+
+
+def _size(target: Target) -> int:
+    return target.tally.observations.size + target.predictors.design.size
+
+
+def _margin(size: float) -> float:
+    """How far under the best a rough guess may lie and still lead to a mode that matters."""
+    return 25 + 0.15 * size
+
+
+def _polished(
+    target: Target, guide: Guide, values: np.ndarray, steps: int, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take a few EM steps, and return the highest point on each path with its log density."""
+    points = to_points(target, values)
+    at = survey(target, points)
+    best, heights = points.copy(), np.nan_to_num(at.log_density, nan=-np.inf, neginf=-np.inf)
+    rows = np.arange(len(points))
+    for step in range(steps):
+        # The first step repairs a guess; one that is still far behind after it is dropped.
+        kept = (heights[rows] >= heights.max() - 1.5 * _margin(size)) | (step == 0)
+        rows, points = rows[kept], to_points(target, guide.em_step(at.values[kept], at.score[kept]))
+        at = survey(target, points)
+        better = at.log_density > heights[rows]
+        best[rows[better]], heights[rows[better]] = points[better], at.log_density[better]
+    return best, heights
+
+
+def _scan(model: Model, target: Target, guide: Guide) -> np.ndarray:
+    """Return the best polished guesses, no two of them alike."""
+    others = guide.others
+    if len(others) > 2 * _MOST_POLISHED:
+        heights = log_densities(target, to_points(target, others))
+        others = others[np.argsort(-heights)[:_MOST_POLISHED]]
+    guesses = np.vstack([guide.smooth, others])
+    points, heights = _polished(target, guide, guesses, guide.em_steps, len(model))
+    mu, sigma, p = model.thetas(to_values(target, points))
+    # The best smooth guess is always climbed, as many combs can score higher by chance.
+    chosen = {int(np.argmax(heights[: len(guide.smooth)]))}
+    open_ = heights > heights.max() - _margin(len(model))
+    # A Newton step takes a gradient for each coordinate.
+    most = _CLIMBS if points.shape[1] < 40 else 3
+    while open_.any() and len(chosen) < most:
+        best = int(np.argmax(np.where(open_, heights, -np.inf)))
+        chosen.add(best)
+        reach = np.maximum(0.5 * sigma[best] * np.sqrt(p[best]), guide.alike * np.abs(mu[best]))
+        alike = (np.abs(mu - mu[best]) <= reach) & (np.abs(np.log(sigma / sigma[best])) < 0.7)
+        open_ &= ~alike.all(axis=1)
+        open_[best] = False
+    return (
+        np.vstack([points[sorted(chosen)], to_points(target, guide.leads)])
+        if len(guide.leads)
+        else points[sorted(chosen)]
+    )

@@ -1,0 +1,93 @@
+"""Observations in the form that the summed likelihood takes.
+
+A *stratum* is a set of observations that share their parameters. Within one, equal observations
+are merged, and long runs of like ones get panels.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import b1, f8, i8, types
+
+from gsn_pymc.series.panels import PANEL_SIZE, WORTHWHILE, add_panels
+
+STRATUM, X, BELOW, ABOVE, WIDTH, WEIGHT = range(6)
+"""The fields of an observation, which stands for the interval (X - BELOW, X + ABOVE].
+
+If WIDTH is positive that is a rounding cell, and gives way to the point X at a large sigma.
+Truncation is an interval with a negative weight.
+"""
+
+VECTOR, MATRIX = f8[::1], f8[:, ::1]
+
+
+class Tally(NamedTuple):
+    """Distinct observations, with a row for each field."""
+
+    observations: np.ndarray
+    # How many come first that are neither censored nor a truncation.
+    known: int
+    panels: np.ndarray
+    # The observations that can be the atom at zero, each followed by its truncation's interval.
+    zeros: np.ndarray
+    # How many others could have been zero.
+    nonzeros: float
+    rounded_below: float
+    # Whether the law is that of log x.
+    log: bool
+
+
+TALLY_TYPE = types.NamedTuple([MATRIX, i8, MATRIX, MATRIX, f8, f8, b1], Tally)
+
+
+def merged(*fields: Any) -> np.ndarray:
+    """Sort observations of weight one, given the first five fields, and merge the equal ones."""
+    table = np.array(np.broadcast_arrays(*fields, 1.0), dtype=float).reshape(WEIGHT + 1, -1)
+    keys = [row for row in table[:WEIGHT] if (row != row[:1]).any()]
+    if not keys:
+        return table[:, :1] * np.c_[[1, 1, 1, 1, 1, table.shape[1]]]
+    table = table[:, np.lexsort(keys[::-1])]
+    firsts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
+    return np.vstack([table[:WEIGHT, firsts], np.diff(firsts, append=table.shape[1])])
+
+
+def panels_for(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the panels of sorted parts that are laid end to end."""
+    panels: list[np.ndarray] = []
+    offset = 0
+    for part in parts:
+        edges = np.searchsorted(part[STRATUM], np.arange(part[STRATUM].max(initial=-1) + 2))
+        for stratum in np.flatnonzero(np.diff(edges) >= WORTHWHILE):
+            run = part[:, edges[stratum] : edges[stratum + 1]]
+            changes = (run[BELOW:WEIGHT, 1:] != run[BELOW:WEIGHT, :-1]).any(axis=0)
+            add_panels(panels, run[X], run[WEIGHT], changes, offset + edges[stratum])
+        offset += part.shape[1]
+    return np.reshape(panels, (-1, PANEL_SIZE))
+
+
+def thinning(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Choose about ``most`` of many sorted points, and return their positions and new weights.
+
+    They are densest at the ends, where the sharp teeth are.
+    """
+    last = len(weights)
+    if last <= 2 * most:
+        return np.arange(last), weights
+    shares = (1 - np.cos(np.linspace(0, np.pi, most))) / 2
+    edges = np.unique(np.r_[np.rint(shares * last).astype(int), 1, 2, 3, last - 3 : last])
+    return (edges[:-1] + edges[1:]) // 2, np.add.reduceat(weights, edges[:-1])
+
+
+def thinned(tally: Tally, most: int) -> Tally:
+    """Keep about ``most`` of each kind of observation, in a tally of one stratum."""
+    table = tally.observations
+    kinds = np.isinf(table[BELOW]), np.isinf(table[ABOVE]), table[WEIGHT] > 0
+    cuts = 1 + np.flatnonzero(np.diff(kinds).any(axis=0))
+    parts, known, start = [], 0, 0
+    for stop in np.union1d(cuts, [tally.known, table.shape[1]]).astype(int):
+        kept, weights = thinning(table[WEIGHT, start:stop], most)
+        parts.append(np.vstack([table[:WEIGHT, start + kept], weights]))
+        known, start = known + len(kept) * int(stop <= tally.known), stop
+    observations = np.ascontiguousarray(np.hstack(parts))
+    return tally._replace(observations=observations, known=known, panels=tally.panels[:0])
