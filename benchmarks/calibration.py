@@ -11,7 +11,6 @@ from scipy import stats
 
 import gsn_pymc as gsn
 from benchmarks.tools import figure
-from gsn_pymc.results.tree import parameter_draws
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.stats import geomskewnorm
 
@@ -34,7 +33,7 @@ def ranks(method, priors, seed):
     x = geomskewnorm.rvs(*truth, size=rng.choice([10, 30, 100, 300]), random_state=rng)
     with warnings.catch_warnings(action="ignore"):
         idata = gsn.fit(x, priors, method=method, random_seed=rng, progressbar=False)
-    shares = (parameter_draws(idata) < truth[:, None, None]).mean(axis=(1, 2))
+    shares = [(idata.posterior[name] < value).mean().item() for name, value in zip(("mu", "sigma", "p"), truth, strict=True)]
     return *shares, idata.attrs["convergence"] == "ok"
 
 

@@ -24,7 +24,7 @@ GRID_SPACINGS = np.outer([1, 2, 2.54, 5, 10, 20], [1, 0.5]).ravel()
 def trial(kind, size, seed):
     y, _, truth = (recorded if kind in GRIDS else comb)(np.random.default_rng(seed), kind, size)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        estimate, mode = gsn.fit_mle(y), make_posterior(y, None).dominant_theta
+        estimate, mode = gsn.fit_mle(y), make_posterior(y, None).values
     mu, sigma = np.array([[estimate.mu, mode[0]], [estimate.sigma, mode[1]]])
     wrong = abs(mu / truth - 1) > 0.1
     if kind in GRIDS:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-import gsn_pymc as gsn
+from gsn_pymc.model import presets
+from gsn_pymc.model.target import survey
+from gsn_pymc.search.posterior import posterior_of
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.stats import geomskewnorm
 
@@ -18,9 +20,9 @@ def shortfall(seed):
     x[:, 2:3] = x[:, 2:3] > 0
     errors = geomskewnorm.rvs(*theta, size=size, random_state=rng)
     y = x @ rng.normal(0, 10, width + 1) + errors
-    model = gsn.build_regression_model(x, y)
-    at_start = model.compile_logp(model["y"], jacobian=False, mode="FAST_COMPILE")
-    return geomskewnorm.logpdf(errors, *theta).sum() - at_start(model.initial_point())
+    posterior = posterior_of(presets.regression(x, y, None, False, True, {}))
+    reached = survey(posterior.target, posterior.modes[0].point[None]).log_likelihood[0]
+    return geomskewnorm.logpdf(errors, *theta).sum() - reached
 
 
 def rows():

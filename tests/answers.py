@@ -10,6 +10,7 @@ from scipy import special, stats
 
 REFERENCE = Path(__file__).parent / "reference"
 CASES = json.loads((REFERENCE / "posteriors" / "cases.json").read_text())
+SHIFTED = json.loads((REFERENCE / "shifted" / "cases.json").read_text())
 PARAMETERS = ("mu", "sigma", "p")
 QUIET = {"progressbar": False, "quiet": True, "cores": 1, "chains": 2, "random_seed": 1}
 # Standard errors. With some thousand comparisons in the suite, chance fails one run in a hundred.
@@ -19,6 +20,11 @@ Z = 4.5
 def case(name):
     x = np.loadtxt(REFERENCE / "posteriors" / f"{name}.csv", skiprows=1)
     return x, CASES[name]["priors"]
+
+
+def shifted_case(name):
+    x = np.loadtxt(REFERENCE / "shifted" / f"{name}.csv", skiprows=1)
+    return x, SHIFTED[name]["priors"]
 
 
 def density_table():
@@ -89,16 +95,18 @@ def assert_same_posterior(first, second, names=PARAMETERS):
         assert_mean((a - b.mean()) ** 2, squares.mean(), standard_error(squares))
 
 
-def assert_matches_case(idata, name, least_ess=400):
-    reference_error = CASES[name]["reference_ess"] ** -0.5
-    for parameter, expected in CASES[name]["posterior"].items():
+def assert_matches_case(idata, name, least_ess=400, cases=CASES):
+    reference_error = cases[name]["reference_ess"] ** -0.5
+    for parameter, expected in cases[name]["posterior"].items():
         draws = idata.posterior[parameter].to_numpy()
         assert arviz_stats.ess(draws) > least_ess
-        assert_mean(draws, expected["mean"], expected["sd"] * reference_error)
-        for key, share in (("q025", 0.025), ("q500", 0.5), ("q975", 0.975)):
+        if "mean" in expected:
+            assert_mean(draws, expected["mean"], expected["sd"] * reference_error)
+        for key in (key for key in expected if key.startswith("q")):
+            share = int(key[1:]) / 1000
             ess = arviz_stats.ess(draws, method="quantile", prob=share)
             error = np.sqrt(share * (1 - share) * (1 / ess + reference_error**2))
-            assert abs(np.mean(draws < expected[key]) - share) < Z * error
+            assert abs(np.mean(draws < expected[key]) - share) < Z * error, (parameter, key)
 
 
 def assert_recovers(posterior, truth, sds=4):

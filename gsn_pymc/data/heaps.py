@@ -14,7 +14,7 @@ _LEAST_SHARE, _LEAST_COUNT, _LEAST_TIES = 0.05, 5, 3
 
 def has_excess_zeros(sample: Sample) -> bool:
     """Say whether zero is repeated far more often than the values next to it allow."""
-    distinct, counts = sample.distinct
+    distinct = sample.distinct[0]
     at = int(np.searchsorted(distinct, 0.0))
     return at < len(distinct) and distinct[at] == 0 and _stands_out(sample, at)
 
@@ -22,15 +22,14 @@ def has_excess_zeros(sample: Sample) -> bool:
 def refuse_heaps(sample: Sample, name: str) -> None:
     """Refuse a large heap at another value than zero. Small ones get a wider rounding cell."""
     distinct, counts = sample.distinct
-    if len(counts) < 4:
+    if len(counts) < 4 or counts.max() < _LEAST_SHARE * len(sample):
         return
-    at = int(np.argmax(np.where(distinct == 0, 0, counts)))
-    if counts[at] < max(_LEAST_COUNT, _LEAST_SHARE * len(sample)):
+    at, second, third = np.argsort(np.where(distinct == 0, 0, -counts), kind="stable")[:3]
+    if counts[at] < max(_LEAST_COUNT, _LEAST_SHARE * len(sample)) or not _stands_out(sample, at):
         return
     # The first tooth of a sharp comb is a heap too, but the next ones fall off from it.
-    others = np.delete(counts, [at, *np.flatnonzero(distinct == 0)])
-    third, second = np.partition(others, -2)[-2:]
-    if counts[at] < 3 * second**2 / third or not _stands_out(sample, at):
+    is_tooth = 0 < second < len(counts) - 1 and _stands_out(sample, second)
+    if is_tooth and counts[at] < 3 * counts[second] ** 2 / counts[third]:
         return
     value, side = distinct[at], {0: "left", len(counts) - 1: "right"}.get(at)
     kinds = f'np.where(x == {value:g}, "{side or "interval"}", "none")'

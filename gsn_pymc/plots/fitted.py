@@ -174,9 +174,10 @@ def _unpacked(fitted: Any, priors: PriorsLike, needs_complete: str = "") -> tupl
     elif priors is not None:
         raise ValueError("A fitted result already has its priors. Pass data to fit it with others.")
     draws, sample, _ = fitted_data(fitted)
+    draws = draws.for_any_row()
     if needs_complete:
         sample.require_complete(needs_complete)
-    return sample, draws.for_any_row().thinned(300)
+    return sample, draws.thinned(300)
 
 
 def _quantiles(curves: np.ndarray, ci_prob: float) -> np.ndarray:

@@ -25,7 +25,7 @@ from gsn_pymc.pymc.distributions.multivariate import MvGSN
 from gsn_pymc.pymc.distributions.recorded import Arguments, RecordedGSN, SymbolicLaws
 from gsn_pymc.pymc.ops.observations import fixed_data
 from gsn_pymc.pymc.ops.runtime import shared
-from gsn_pymc.pymc.placement import Anchors
+from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.pymc.recognition import Built, fingerprint
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.posterior import Posterior
@@ -47,6 +47,7 @@ _FAMILIES = {
 def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
     """Express a model in PyMC, with every variable anchored at the dominant mode."""
     description, anchors = posterior.model, Anchors.of(posterior)
+    rows = anchors.by_variable(description)
     coords = description.coords | {OBSERVATION: range(len(description))}
     is_plain = isinstance(description, Description) and not description.has_rows
     with pm.Model(model=None) as model:
@@ -58,12 +59,12 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
                 length=len(labels),
             )
         free = {
-            variable.name: _variable(description, variable, anchors)
+            variable.name: _variable(variable, rows.get(variable.name))
             for variable in description.variables
             if variable.marginal.family != Family.POOLED
         }
         for term in getattr(description, "groups", ()):
-            free |= _effects(description, term, free, anchors)
+            free |= _effects(description, term, free, rows)
         variables = {
             name: model[name]
             if name in model.named_vars
@@ -99,7 +100,7 @@ def _constant(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
     return pm.Data(name, value, dims=dims) if is_covariate else _recorded(name, dims, value)
 
 
-def _variable(description: Model, variable: Variable, anchors: Anchors) -> TensorVariable:
+def _variable(variable: Variable, anchor: Any) -> TensorVariable:
     name, marginal, shape, dims = variable[:4]
     if marginal.family == Family.FIXED:
         return pt.constant(np.full(shape, marginal.a, dtype=float))
@@ -113,15 +114,12 @@ def _variable(description: Model, variable: Variable, anchors: Anchors) -> Tenso
             _recorded(k, dims[: np.ndim(v)], v) for k, v in marginal.hyperparameters().items()
         ]
         prior = _FAMILIES[marginal.family].dist(*numbers, shape=shape or None)
-    anchor = np.array(anchors[:3])[:, description.entries[name]].reshape(3, *shape)
-    if anchor[2].all():
-        return anchored(name, prior, anchor, Stretched(), dims=dims)
-    transform = Centred(marginal.low, marginal.high)
-    return anchored(name, prior, anchor[:2], transform, marginal.keyword == "sigma2", dims)
+    transform = Centred(marginal.low, marginal.high) if len(anchor) == 2 else Stretched()
+    return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims)
 
 
 def _effects(
-    description: Any, term: GroupTerm, free: dict[str, Any], anchors: Anchors
+    description: Any, term: GroupTerm, free: dict[str, Any], anchors: dict[str, np.ndarray]
 ) -> dict[str, TensorVariable]:
     """Add a term's columns in turn, each Normal given the earlier ones."""
     sds, root = [free[spread.keyword] for spread in term.spreads], term.correlation_root(free, pt)
@@ -134,9 +132,8 @@ def _effects(
     for j, name in enumerate(term.names):
         mean = sum((sds[j] * root[j, k] * white for k, white in enumerate(whites)), centre)
         sd = sds[j] * root[j, j] if j else sds[j]
-        anchor = anchors.pooling[:, description.entries[name]]
         prior = pm.Normal.dist(mean, sd, shape=term.levels)
-        effects[name] = anchored(name, prior, anchor, Pooled(), dims=(term.dim,))
+        effects[name] = anchored(name, prior, anchors[name], Pooled(), dims=(term.dim,))
         whites.append((effects[name] - mean) / sd)
     return effects
 

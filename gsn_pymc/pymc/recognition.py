@@ -22,7 +22,8 @@ from pytensor.tensor.variable import TensorVariable
 from gsn_pymc.model.description import Description, Model
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.pymc.distributions.anchored import Centred
-from gsn_pymc.pymc.placement import Anchors, Placement
+from gsn_pymc.pymc.placement import Placement
+from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.posterior import Posterior
 

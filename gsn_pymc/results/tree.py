@@ -12,6 +12,8 @@ from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.model.description import COMPONENT, Description, Labelled
 from gsn_pymc.model.laws import GROUP_INDEX, MODELLED, Laws, qualified
 from gsn_pymc.model.priors import PARAMETERS
+from gsn_pymc.results.anchors import Anchors
+from gsn_pymc.search.posterior import Posterior
 
 DRAW_DIMS = ("chain", "draw")
 MEMORY_LIMIT = 4 * 2**30
@@ -40,12 +42,14 @@ def statistic_type(name: str) -> type:
 
 
 def to_datatree(
-    model: Description,
+    posterior: Posterior[Description],
     variables: Labelled,
     statistics: Mapping[str, np.ndarray],
     counts: np.ndarray,
 ) -> xr.DataTree:
     """Lay out a compiled sampler's draws as ``pm.sample`` does, but for its working variables."""
+    model = posterior.model
+    anchors: Labelled = {f"{name}_anchor": ((), rows) for name, rows in Anchors.of(posterior).by_variable(model).items()}
     labels = model.coords | dict(
         zip((*DRAW_DIMS, OBSERVATION), map(np.arange, (*counts.shape[:2], len(model))), strict=True)
     )
@@ -53,7 +57,7 @@ def to_datatree(
 
     def dataset(arrays: Labelled, lead: tuple[str, ...] = ()) -> xr.DataTree:
         data = {
-            name: ((*lead, *dims) or [f"{name}_dim_0"] * np.ndim(array), np.array(array, order="C"))
+            name: ((*lead, *dims) or [f"{name}_dim_{i}" for i in range(np.ndim(array))], np.array(array, order="C"))
             for name, (dims, array) in arrays.items()
         }
         used = tuple(dim for dim in labels if any(dim in dims for dims, _ in data.values()))
@@ -67,7 +71,7 @@ def to_datatree(
         "posterior": dataset(variables, DRAW_DIMS),
         "sample_stats": dataset(typed, DRAW_DIMS),
         "observed_data": dataset({model.name: model.observed}),
-        "constant_data": dataset(model.hyperparameters() | recording | model.constants()),
+        "constant_data": dataset(model.hyperparameters() | recording | model.constants() | anchors),
     }
     if counts.size:
         groups["latent"] = dataset({"N": ((OBSERVATION,), counts)}, DRAW_DIMS)

@@ -117,7 +117,7 @@ def fit(
     mend = _MENDS.get(method, "Raise draws, or narrow the priors.")
     problem = " ".join(["The run has not converged.", *problems, mend]) * bool(problems)
 
-    idata = to_datatree(posterior.model, variables, named, counts)
+    idata = to_datatree(posterior, variables, named, counts)
     idata.attrs |= {
         "method": method,
         "model": posterior.model.equation(),

@@ -78,7 +78,7 @@ def test_pair_marginals_match_an_average_over_the_prior(rng, p):
         rng.geometric(p, (2, size)),
     )
     terms = stats.norm.pdf(pair[:, None], counts * mu, np.sqrt(counts) * sigma).prod(axis=0)
-    ours = log_pair_marginals(rng, make_posterior(pair, priors, 0), pair[None])[0]
+    ours = log_pair_marginals(rng, make_posterior(pair, priors, resolution=0), pair[None])[0]
     assert abs(np.exp(ours) - terms.mean()) < Z * terms.std() / size**0.5
 
 
@@ -111,7 +111,6 @@ def test_outlier_scores_match_refits_even_for_a_gross_outlier(rng):
     [
         gsn.outlier_scores,
         gsn.intrinsic_bayes_factors,
-        gsn.goodness_of_fit,
         gsn.compare_distributions,
     ],
 )

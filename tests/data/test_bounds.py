@@ -8,6 +8,7 @@ from scipy.stats import CensoredData
 import gsn_pymc as gsn
 from gsn_pymc.data.intake import as_sample
 from tests.answers import assert_recovers, simulate
+from tests.plain import log_likelihood_of
 from tests.recordings import significant
 
 
@@ -21,7 +22,7 @@ def censored(x, limit, is_beyond):
 def total_probability(sample, theta):
     """Add up each distinct outcome's probability."""
     outcomes = sample.without_ties[0]
-    return np.exp(outcomes.log_likelihood(*theta)) @ np.where(
+    return np.exp(log_likelihood_of(outcomes, *theta)) @ np.where(
         outcomes.is_censored, 1, outcomes.widths
     )
 

@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gsn_pymc as gsn
-from gsn_pymc.results.tree import parameter_draws
 from tests.answers import (
     QUIET,
     assert_recovers,
@@ -57,7 +56,7 @@ def test_all_kinds_together(rng):
             pm.sample_posterior_predictive(few, progressbar=False).posterior_predictive.x.min() >= 4
         )
     assert_same_posterior(by_nuts.posterior, idata.posterior)
-    theta = parameter_draws(few)[:, 0, 0]
+    theta = [few.posterior[name][0, 0].item() for name in ("mu", "sigma", "p")]
     bounds = np.vstack([[(4, 6)] * len(left), [(20, np.inf)] * len(right), intervals]).T
     expected = np.r_[brute("logpdf", exact, *theta), brute_interval(*bounds, *theta)] - brute(
         "logsf", 4, *theta

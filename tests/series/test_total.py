@@ -3,25 +3,25 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.search.posterior import Posterior
-from gsn_pymc.model.target import survey, to_points, to_thetas
+from gsn_pymc.model.target import survey
 from gsn_pymc.model.priors import Priors
 from gsn_pymc.series.elementwise import log_likelihood
 from tests.answers import simulate
+from tests.plain import log_likelihood_of, target_of, to_points, to_thetas
 from tests.recordings import significant
 
 
 def assert_equals_direct_sum(sample, thetas):
-    target = Posterior(sample, Priors()).target
+    target = target_of(sample, Priors())
     assert len(target.tally.panels) > 0
     points = to_points(target, np.array(thetas, dtype=float))
     at = survey(target, points)
     for theta, total, score in zip(
-        to_thetas(target, points), at.log_likelihood, at.score, strict=True
+        to_thetas(target, points), at.log_likelihood, at.score[:, :3], strict=True
     ):
         partials = log_likelihood(*sample.bounds(theta[1]), *theta)[3:]
         partials -= log_likelihood([sample.truncated_below], np.inf, *theta)[3:]
-        assert_allclose(total, sample.log_likelihood(*theta).sum(), rtol=1e-10)
+        assert_allclose(total, log_likelihood_of(sample, *theta).sum(), rtol=1e-10)
         assert (abs(score - np.sum(partials, axis=1)) < 1e-7 * np.abs(partials).sum(axis=1)).all()
 
 

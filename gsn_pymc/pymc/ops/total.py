@@ -64,7 +64,7 @@ def _hessians(thetas: Any, observations: Any, panels: Any, numbers: Any) -> Tens
     sums = pt.zeros((thetas.shape[0], 25))[strata].inc(weighted).reshape((-1, 5, 5))
     # The location moves both bounds.
     chain = np.vstack([np.eye(5)[2:], [-1, -1, 0, 0, 0]])
-    return chain @ sums @ chain.T
+    return (sums[:, None, None] * np.einsum("ik,jl->ijkl", chain, chain)).sum(axis=(3, 4))
 
 
 @register_funcify_and_cache_key(TotalLogLikelihood)

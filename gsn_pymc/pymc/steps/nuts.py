@@ -66,13 +66,14 @@ class CompiledNUTS(BuilderStep):
             first = chain.done
             chain.advance(batch)
             values, log_jacobians = self.placement.to_values(batch.points)
-            values = {name: rows.astype(point[name].dtype) for name, rows in values.items()}
+            # PyMC reads a point by position, and a copied model has its own order.
+            ordered = [(name, values[name].astype(old.dtype)) for name, old in point.items()]
             batch.statistics[:, 0] -= log_jacobians  # PyMC's lp is the density of its own variables
             for i, row in enumerate(batch.statistics.tolist()):
                 stats = dict(zip(chain.statistics, row, strict=True))
                 divergences += int(stats["diverging"]) * (first + i >= tune)
                 yield (
-                    {name: rows[i, ...] for name, rows in values.items()},
+                    {name: rows[i, ...] for name, rows in ordered},
                     [stats | {"divergences": divergences}],
                 )
 

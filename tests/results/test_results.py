@@ -72,17 +72,35 @@ def test_a_stored_regression_refuses_another_model():
             gsn.predict(model, stored(name), NEW)
 
 
+@pytest.mark.parametrize("kind", ["regression", "hierarchical", "mixture"])
+def test_stored_larger_models_give_their_pointwise_likelihood(kind):
+    idata = stored(kind)
+    draw = idata.posterior.to_dataset().isel(chain=1, draw=7)
+    (x,), theta = idata.observed_data.data_vars.values(), [draw.mu, draw.sigma, draw.p]
+    if kind == "regression":
+        arguments = (x - idata.constant_data.X @ draw.beta, *theta)
+        is_censored = np.isinf(idata.constant_data.censored_above)
+        expected = np.where(is_censored, geomskewnorm.logsf(*arguments), geomskewnorm.logpdf(*arguments))
+    elif kind == "hierarchical":
+        expected = geomskewnorm.logpdf(x, *np.array(theta)[:, idata.constant_data.group_index])
+    else:
+        expected = np.log(geomskewnorm.pdf(x.to_numpy()[:, None], *theta) @ draw.weights.to_numpy())
+    assert_allclose(gsn.add_log_likelihood(idata).log_likelihood[x.name][1, 7], expected)
+    assert gsn.add_posterior_predictive(idata).posterior_predictive[x.name].shape[2:] == x.shape
+    assert_allclose(gsn.count_probabilities(idata).sum(axis=1), 1)
+
+
 @pytest.mark.parametrize("kind", ["regression", "hierarchical", "mixture", "multivariate"])
-def test_functions_of_one_sample_refuse_other_models(kind):
+def test_functions_refuse_what_they_cannot_describe(kind):
     idata = multivariate() if kind == "multivariate" else stored(kind)
     # With one group or component selected the parameters are scalars, but the data are not its own.
     one = idata.isel(group=0, component=0, column=0, coefficient=0, missing_dims="ignore")
     for function in OF_ONE_SAMPLE:
-        for result in (idata, one):
-            with pytest.raises(ValueError, match=f"from a {kind} model"):
-                function(result)
-    with pytest.raises(ValueError, match="Use predict" if kind == "regression" else kind):
-        gsn.bayes_estimates(idata)
+        with pytest.raises(ValueError, match=r"Pass the whole result|multivariate"):
+            function(one)
+    for function in (gsn.bayes_estimates, gsn.plots.plot_density) if kind != "mixture" else ():
+        with pytest.raises(ValueError, match=kind):
+            function(idata)
     with pytest.raises(ValueError, match="build_mixture_model"):
         gsn.membership_probabilities(one)
 

@@ -3,14 +3,14 @@ import pymc as pm
 import pytest
 
 import gsn_pymc as gsn
-from gsn_pymc.pymc.steps.hops import landscape_of
+from gsn_pymc.pymc.recognition import recognise
 from tests.answers import QUIET, assert_matches_case, assert_recovers, case
 
 
-def test_hops_share_the_mass_between_modes_rightly():
+def test_jumps_share_the_mass_between_modes_rightly():
     x, priors = case("two_modes")
     with gsn.build_multivariate_model(x[:, None], priors) as model:
-        assert landscape_of(model).families
+        assert len(recognise(model).placement.landscape.posterior.notable) > 1
         idata = pm.sample(2500, **QUIET)
     idata["posterior"] = idata.posterior.to_dataset().isel(column=0)
     assert_matches_case(idata, "two_modes", least_ess=200)

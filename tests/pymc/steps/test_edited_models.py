@@ -11,7 +11,9 @@ from scipy import stats
 import gsn_pymc as gsn
 from gsn_pymc.pymc.steps import sample_call
 from gsn_pymc.pymc.steps.automatic import NUTSWithJumps
-from tests.answers import QUIET, assert_mean, brute, case, simulate
+from gsn_pymc.pymc.recognition import recognise
+from gsn_pymc.pymc.steps.nuts import CompiledNUTS
+from tests.answers import QUIET, assert_matches_case, assert_mean, assert_recovers, brute, case, simulate
 
 # Most of these runs are short, and compiling them would take far longer.
 PLAIN = QUIET | {"compile_kwargs": {"mode": "FAST_COMPILE"}, "compute_convergence_checks": False}
@@ -72,18 +74,36 @@ def leapfrog_steps(model):
     return idata.sample_stats.n_steps.mean()
 
 
+def test_a_copy_has_the_same_posterior_without_a_gradient(monkeypatch):
+    model = gsn.build_model(*case("two_modes")).copy()
+    assert_matches_case(pm.sample(model=model, **QUIET), "two_modes")
+    assert [type(step) for step in steps_of(model, monkeypatch)[0]] == [CompiledNUTS]
+
+
+@pytest.mark.parametrize("edit", ["potential", "prior", "covariates", "constant"])
+def test_any_edit_is_noticed(rng, edit):
+    model = gsn.build_regression_model(rng.normal(size=40), simulate(rng, 2, 1, 0.5, 40))
+    assert recognise(model).is_whole
+    if edit == "potential":
+        with model:
+            pm.Potential("nudge", model["mu"])
+    elif edit == "covariates":
+        pm.set_data({"X": 2 * model["X"].get_value()}, model=model)
+    else:
+        model = pm.do(model, {"p_prior_a" if edit == "prior" else "p": 0.7})
+    assert not recognise(model).is_whole
+
+
 def test_a_copy_keeps_its_metric(rng):
     assert leapfrog_steps(gsn.build_model(simulate(rng, 0, 1, 0.05, 20_000)).copy()) < 10
 
 
 @pytest.mark.slow
-def test_a_copied_regression_keeps_its_metric_until_the_data_change(rng, monkeypatch):
+def test_a_regression_is_searched_again_for_new_observations(rng):
     x = rng.normal(size=(400, 2))
-    y = x[:, 0] + simulate(rng, 2, 0.5, 0.5, 400)
-    model = gsn.build_regression_model(x, y)
-    assert leapfrog_steps(model.copy()) < 1.5 * leapfrog_steps(model)
-    steps, _ = steps_of(pm.observe(model, {"y": 100 * y}), monkeypatch)
-    assert "Adapt" in type(steps[-1].potential).__name__
+    y = x[:, 0] + simulate(rng, 5, 0.3, 0.4, 400)
+    model = pm.observe(gsn.build_regression_model(x, y / 2), {"y": y})
+    assert_recovers(pm.sample(model=model, **QUIET).posterior, {"mu": 5, "beta": np.array([0, 1, 0])})
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ import gsn_pymc as gsn
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
-from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.model.target import log_densities
 from gsn_pymc.model.priors import LogUniform, Priors, as_priors
 from tests.answers import SoftEnds, assert_recovers, simulate
+from tests.plain import target_of
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_default_for_sigma_is_one_law_in_draws_graph_and_compiled_code():
     density = (law.cdf(sigmas * 1.0001) - law.cdf(sigmas * 0.9999)) / (2e-4 * sigmas)
     prior = SoftLogUniform.dist(0.01, 30.0)
     assert_allclose(pm.logp(prior, sigmas).eval(mode="FAST_COMPILE"), np.log(density), atol=1e-3)
-    target = Posterior(Sample(np.empty(0)), Priors(0, LogUniform(0.01, 30), p=1)).target
+    target = target_of(Sample(np.empty(0)), Priors(0, LogUniform(0.01, 30), p=1))
     assert_allclose(
         log_densities(target, np.log(sigmas)[:, None]), np.log(density * sigmas), atol=1e-3
     )

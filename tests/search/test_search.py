@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from gsn_pymc.search.posterior import make_posterior
-from gsn_pymc.model.target import log_density, to_points
+from gsn_pymc.model.target import log_density
 from tests.answers import case, simulate
+from tests.plain import to_points
 
 TRUTHS = {
     "skewed": (2, 1, 0.5),
@@ -41,4 +42,4 @@ def test_a_comb_whose_first_teeth_are_truncated(rng, sign):
         x = simulate(rng, 5, 0.05, 0.1, 2000)
         truncation = (100, None) if sign > 0 else (None, -100)
         posterior = make_posterior(sign * x[x > 100][:200], None, truncation=truncation)
-        assert abs(posterior.dominant_theta[0] - 5 * sign) < 0.01
+        assert abs(posterior.values[0] - 5 * sign) < 0.01

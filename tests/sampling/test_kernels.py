@@ -4,35 +4,45 @@ With no data the posterior is the prior, from which exact draws are easy. Each c
 on a kernel with a term removed, to show that it would notice.
 """
 
+import inspect
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.sampling import gibbs, jumps, metropolis
-from gsn_pymc.sampling.state import Candidate, State, decide
-from gsn_pymc.sampling.proposal import make_mixture
-from gsn_pymc.search.posterior import Posterior
-from gsn_pymc.model.target import log_density, to_points, to_thetas
+from gsn_pymc.model.charts import charted
 from gsn_pymc.model.priors import LogUniform, Priors
+from gsn_pymc.model.target import log_density, unfolded
+from gsn_pymc.sampling import gibbs, jumps, metropolis, nuts
+from gsn_pymc.sampling.metric import Metric
+from gsn_pymc.sampling.proposal import make_proposal
+from gsn_pymc.sampling.state import Candidate, State, decide
 from gsn_pymc.series.counts import linked_complete
 from tests.answers import SoftEnds, simulate
+from tests.plain import target_of, to_points, to_thetas
 
 LAWS = stats.norm(1, 2), stats.invgamma(3, scale=2), stats.beta(2, 3)
 PRIORS = Priors(mu=(1, 2), sigma=(3, 2), p=(2, 3))
-MIXTURE = make_mixture(
-    np.ones(2), np.array([[2.0, 0, 0], [-1, 0.5, -1]]), np.array([np.eye(3)] * 2)
-)._replace(unit=1.5)
+CENTRES = np.array([[1.0, 0, 0], [-0.6, 0.5, -1]])
+PROPOSAL = make_proposal(np.ones(2), CENTRES, np.array([np.eye(3)] * 2))
+MAPS = jumps.make_maps([(np.array([0, 2]), CENTRES[:, ::2] / 2, [np.eye(2), [[3, 1], [1, 2]]])])
+UNITS = np.array([1.5, 0, 0, 0, 0])
 SCALES = metropolis.Scales(1.0, 0.25, 6.0)
 CHAINS = 4000
 
 
-@pytest.fixture(scope="module")
+@cache
+def stretched_prior():
+    return charted(target_of(Sample(np.empty(0)), PRIORS), units=UNITS)
+
+
+@pytest.fixture
 def target():
-    return Posterior(Sample(np.empty(0)), PRIORS).target
+    return stretched_prior()
 
 
 def prior_draws(rng, laws=LAWS):
@@ -62,20 +72,18 @@ def after_moves(rng, target, propose, spoil=lambda point, candidate: candidate.l
 def proposal(name, rng, target):
     return {
         "report": partial(metropolis.propose_as_reported, rng, target, SCALES),
-        "mixture": partial(jumps.propose_from_mixture, rng, MIXTURE),
-        "nearby": partial(jumps.propose_nearby, rng, MIXTURE),
+        "independent": partial(jumps.propose_independently, rng, PROPOSAL),
+        "map": partial(jumps.propose_by_map, rng, MAPS),
+        "nearby": partial(jumps.propose_nearby, rng, PROPOSAL),
         "ridge": partial(jumps.propose_along_ridge, rng, target),
     }[name]
 
 
 def log_jacobian(point, candidate):
-    slopes = [
-        z[1] - np.logaddexp(0, z[2]) - np.logaddexp(0, -z[2]) for z in (point, candidate.point)
-    ]
-    return slopes[0] - slopes[1]
+    return np.subtract(*unfolded(stretched_prior(), np.array([point, candidate.point])).log_jacobian)
 
 
-@pytest.mark.parametrize("name", ["report", "mixture", "nearby", "ridge"])
+@pytest.mark.parametrize("name", ["report", "independent", "nearby", "ridge", "map"])
 def test_proposals_keep_the_law(rng, target, name):
     assert follows_prior(after_moves(rng, target, proposal(name, rng, target)))
 
@@ -83,14 +91,11 @@ def test_proposals_keep_the_law(rng, target, name):
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
-        ("mixture", lambda point, candidate: 0.0),
-        ("nearby", lambda point, candidate: 0.0),
+        ("independent", lambda point, candidate: 0.0),
+        ("map", lambda point, candidate: 0.0),
         ("report", log_jacobian),
         ("ridge", log_jacobian),
-        (
-            "report",
-            lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate),
-        ),
+        ("report", lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate)),
         ("ridge", lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate)),
     ],
 )
@@ -98,11 +103,35 @@ def test_the_check_notices_a_missing_term(rng, target, name, spoil):
     assert not follows_prior(after_moves(rng, target, proposal(name, rng, target), spoil))
 
 
+def after_nuts(rng, target, kernel):
+    """The steps are long, so that the energy's errors are large and a wrong weight shows."""
+    metric = Metric(np.diag([1.0, 0.6, 1.0]), np.empty((0, 3)), np.empty((0, 0, 0)))
+    points, leap = to_points(target, prior_draws(rng)), np.empty((2, 3))
+    for point in points:
+        state = State(point.copy(), 0.0)
+        for _ in range(4):
+            state, _ = kernel(rng, target, metric, state, 1.1, 4, leap)
+        point[:] = state.point
+    return to_thetas(target, points)
+
+
+def test_nuts_keeps_the_law(rng, target):
+    assert follows_prior(after_nuts(rng, target, nuts.nuts))
+
+
+def test_the_check_notices_a_nuts_that_ignores_the_weights(rng, target):
+    source = inspect.getsource(nuts.nuts.py_func).replace("@jit", "@numba.njit")
+    broken = source.replace("math.exp(min(own_weight - log_weight, 0.0))", "0.5")
+    assert broken != source
+    exec(broken, namespace := vars(nuts) | {"numba": numba})
+    assert not follows_prior(after_nuts(rng, target, namespace["nuts"]))
+
+
 def after_gibbs(rng, update, resolution, priors=PRIORS, laws=LAWS):
     """Draw data given each prior draw, which makes that draw an exact posterior draw."""
     linked_complete.load()
     recording = {"resolution": resolution, "rounded_below": np.inf if resolution else 0.0}
-    target = Posterior(Sample(np.empty(0), **recording), priors).target
+    target = charted(target_of(Sample(np.empty(0), **recording), priors), units=UNITS)
     thetas = prior_draws(rng, laws)
     points = to_points(target, thetas)
     for point, theta in zip(points, thetas, strict=True):
@@ -124,6 +153,8 @@ def test_gibbs_keeps_the_law_under_the_default_prior(rng):
     assert follows_prior(after_gibbs(rng, gibbs.update_given_counts, 0.0, priors, laws), laws)
 
 
-def test_the_check_notices_a_missing_gibbs_correction(rng, monkeypatch):
-    monkeypatch.setattr(gibbs, "log_sigma_correction", lambda prior, sigma: 0.0)
-    assert not follows_prior(after_gibbs(rng, gibbs.update_given_counts.py_func, 0.0))
+def test_the_check_notices_a_missing_gibbs_correction(rng):
+    source = inspect.getsource(gibbs.update_given_counts.py_func).replace("@jit", "@numba.njit")
+    nothing = numba.njit(lambda prior, sigma: 0.0)
+    exec(source, namespace := vars(gibbs) | {"numba": numba, "log_sigma_correction": nothing})
+    assert not follows_prior(after_gibbs(rng, namespace["update_given_counts"], 0.0))
