@@ -33,7 +33,10 @@ def ranks(method, priors, seed):
     x = geomskewnorm.rvs(*truth, size=rng.choice([10, 30, 100, 300]), random_state=rng)
     with warnings.catch_warnings(action="ignore"):
         idata = gsn.fit(x, priors, method=method, random_seed=rng, progressbar=False)
-    shares = [(idata.posterior[name] < value).mean().item() for name, value in zip(("mu", "sigma", "p"), truth, strict=True)]
+    shares = [
+        (idata.posterior[name] < value).mean().item()
+        for name, value in zip(("mu", "sigma", "p"), truth, strict=True)
+    ]
     return *shares, idata.attrs["convergence"] == "ok"
 
 

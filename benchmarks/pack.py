@@ -65,7 +65,8 @@ def rows():
             mock.patch("gsn_pymc.pymc.distributions.recorded.recorded_logp", by_hand_scalar),
             mock.patch("gsn_pymc.pymc.distributions.gsn.grouped", return_value=None),
             mock.patch(
-                "gsn_pymc.pymc.distributions.gsn.log_likelihood", lambda x, _, *t: baseline.logp(x, *t)
+                "gsn_pymc.pymc.distributions.gsn.log_likelihood",
+                lambda x, _, *t: baseline.logp(x, *t),
             ),
             mock.patch("gsn_pymc.pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
         ):

@@ -4,8 +4,8 @@ import numpy as np
 
 from gsn_pymc.model import presets
 from gsn_pymc.model.target import survey
-from gsn_pymc.search.posterior import posterior_of
 from gsn_pymc.parallel import run_tasks, unwrap
+from gsn_pymc.search.posterior import posterior_of
 from gsn_pymc.stats import geomskewnorm
 
 SETS = 200

@@ -19,10 +19,8 @@ def compare_mixtures(
     Choose the least BIC. Each fit is a posterior mode, since a mixture's likelihood has no maximum.
     ``keywords`` are those of ``build_model``.
     """
-    sizes, rows = (
-        pd.RangeIndex(as_count(max_components, "max_components"), 0, -1, name="components"),
-        [],
-    )
+    sizes = pd.RangeIndex(as_count(max_components, "max_components"), 0, -1, name="components")
+    rows: list[tuple[float, ...]] = []
     models = [describe(data, priors, components=size, **keywords) for size in sizes]
     # The largest model decides how all treat the rounding and the zeros.
     largest = optima_of(models[0], keywords.get("zeros"))

@@ -9,8 +9,8 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 
 from gsn_pymc.data.checks import Seed
-from gsn_pymc.model.description import sorting_keys
 from gsn_pymc.model.keywords import Keywords
+from gsn_pymc.model.mixtures import sorting_keys
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import log_densities, to_values
 from gsn_pymc.results.convergence import diagnostics
@@ -139,8 +139,9 @@ def _by_bridge(landscape: Landscape, rng: np.random.Generator) -> Evidence:
     def terms(value: float) -> tuple[np.ndarray, np.ndarray]:
         return expit(value - own), expit(other - value)
 
-    value = optimize.brentq(
-        lambda v: np.subtract(*map(np.mean, terms(v))), own.min() - 1e3, own.max() + 1e3
-    )
+    def imbalance(value: float) -> float:
+        return float(terms(value)[0].mean() - terms(value)[1].mean())
+
+    value = optimize.brentq(imbalance, own.min() - 1e3, own.max() + 1e3)
     variances = [part.var() / part.mean() ** 2 / len(part) for part in terms(value)]
     return Evidence(float(value), math.sqrt(variances[0] / efficiency + variances[1]), "bridge")

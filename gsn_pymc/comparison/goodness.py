@@ -18,9 +18,9 @@ from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import to_values
 from gsn_pymc.parallel import run_tasks, unwrap
 from gsn_pymc.search.climbing import climb_from
-from gsn_pymc.search.groups import with_held_correlations
 from gsn_pymc.search.modes import find_modes
 from gsn_pymc.search.optimum import finished, optimum_posterior
+from gsn_pymc.search.pooling import with_held_correlations
 from gsn_pymc.search.spikes import is_spike
 from gsn_pymc.seeds import as_generator
 
@@ -47,7 +47,7 @@ def goodness_of_fit(
     in the same way. The p-values from tables ignore the fitting, and are far too large.
 
     ``keywords`` are those of ``build_model``. The tests are on each row's own probability, given
-    its group's effects. Censored values are first drawn from the fit, which makes the tests cautious.
+    its group's effects. Censored values are first drawn from the fit, which is cautious.
 
     Returns
     -------

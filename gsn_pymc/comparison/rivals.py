@@ -74,7 +74,7 @@ _RIVALS = {
     "lognormal": _Rival(stats.lognorm, positive=True),
     "gamma": _Rival(stats.gamma, positive=True),
 }
-_MOST_FOR_SCIPY, _ROUGH_POINTS = 5000, 320
+_MOST_FOR_SCIPY = 5000
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ def _fit(rival: _Rival, sample: Sample, normal: Fitted | None) -> Fitted:
     values, (distinct, positions) = sample.values, sample.without_ties
     centre, unit = float(np.median(values)), robust_spread(values)
     whole = distinct, np.bincount(positions)
-    kept, weights = thinning(whole[1], _ROUGH_POINTS)
+    kept, weights = thinning(whole[1])
     rough = distinct.select(kept), weights
 
     def arguments(free: np.ndarray) -> tuple[float, ...]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from gsn_pymc.jit import jit
-from gsn_pymc.model.coordinates import log_prior
+from gsn_pymc.model.log_priors import log_prior
 from gsn_pymc.model.priors import Family
 from gsn_pymc.search.posterior import Posterior
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from gsn_pymc.data.rounding import MOST_FILLED_SHARE
 from gsn_pymc.data.sample import Sample
 
 CHANCE = 5e-4
@@ -25,7 +26,8 @@ def refuse_heaps(sample: Sample, name: str) -> None:
     if len(counts) < 4 or counts.max() < _LEAST_SHARE * len(sample):
         return
     at, second, third = np.argsort(np.where(distinct == 0, 0, -counts), kind="stable")[:3]
-    if counts[at] < max(_LEAST_COUNT, _LEAST_SHARE * len(sample)) or not _stands_out(sample, at):
+    share = _LEAST_SHARE if at in (0, len(counts) - 1) else MOST_FILLED_SHARE
+    if counts[at] < max(_LEAST_COUNT, share * len(sample)) or not _stands_out(sample, at):
         return
     # The first tooth of a sharp comb is a heap too, but the next ones fall off from it.
     is_tooth = 0 < second < len(counts) - 1 and _stands_out(sample, second)

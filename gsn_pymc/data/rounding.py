@@ -25,7 +25,7 @@ _MOST_PEAKS, _MOST_GRIDS = 4, 4
 _LEVEL = 2.0
 """Log odds under this leave grid against comb open."""
 
-_MOST_FILLED_VALUES, _MOST_FILLED_SHARE = 5, 0.15
+_MOST_FILLED_VALUES, MOST_FILLED_SHARE = 5, 0.15
 
 
 class Grid(NamedTuple):
@@ -135,14 +135,14 @@ def _with_filled_values(grid: Grid, distinct: np.ndarray, counts: np.ndarray) ->
     """Widen the cell of a value with far more copies than any other, as a filled-in mean has.
 
     The cell reaches over as many other values on each side, so no law gains by a spike there.
-    Zero and the extremes are left alone: heaps there are real, or come from censoring.
+    Zero and the extremes are left alone: heaps there are real or come from censoring (``heaps.py``).
     """
     most = min(_MOST_FILLED_VALUES + 1, len(counts))
     tops = np.argpartition(-counts, most - 1)[:most]
     tops = tops[np.argsort(-counts[tops])]
     # On a grid, some ties are to be expected.
     stand_out = counts[tops[:-1]] > 2 * counts[tops[1:]] + 2 * np.any(grid.resolution)
-    stand_out &= np.cumsum(counts[tops[:-1]]) <= _MOST_FILLED_SHARE * counts.sum()
+    stand_out &= np.cumsum(counts[tops[:-1]]) <= MOST_FILLED_SHARE * counts.sum()
     heaps = tops[: np.flatnonzero(stand_out).max(initial=-1) + 1]
     heaps = heaps[(distinct[heaps] != 0) & (heaps > 0) & (heaps < len(counts) - 1)]
     if len(heaps) == 0:

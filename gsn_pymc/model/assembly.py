@@ -10,8 +10,9 @@ import numpy as np
 from gsn_pymc.data.design import INTERCEPT, Design
 from gsn_pymc.data.grouping import Grouping
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.model.description import COMPONENT, Description
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import MODELLED, qualified
+from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS, Priors
 from gsn_pymc.model.terms import Coefficients, GroupTerm, as_name, coefficients_of, spread_prior
 
@@ -36,7 +37,8 @@ def errors_of(
 
     It serves guesses and defaults: a cell keeps only its width, and a truncation is dropped.
     """
-    sample, rows = description.sample, slice(None)
+    sample = description.sample
+    rows: Any = slice(None)
     if description.log or description.has_atom:
         rows = np.flatnonzero(sample.values != 0)
         sample, location, scale = (
@@ -78,7 +80,8 @@ def assemble(
     )
 
     linked, rows = errors_of(description)
-    y, fitted, has_constant = linked.values, 0.0, bool(has_scalar)
+    y, has_constant = linked.values, bool(has_scalar)
+    fitted: Any = 0.0
     if has_scalar:
         fitted = priors.location if isinstance(priors.location, float) else y.mean()
     elif design and design.columns:

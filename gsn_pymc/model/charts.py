@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from gsn_pymc.model.coordinates import Space, to_plain
+from gsn_pymc.model.coordinates import Space
 from gsn_pymc.model.laws import to_link
+from gsn_pymc.model.log_priors import to_plain
 from gsn_pymc.model.priors import PARAMETERS, Family
 from gsn_pymc.model.target import Target, unfolded
 from gsn_pymc.model.terms import vine_root
@@ -59,7 +60,7 @@ def recharted(source: Target, goal: Target, points: np.ndarray) -> tuple[np.ndar
 
 def effect_priors(group: Any, values: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     """Return a term's entries, and the mean and sd of each effect given its earlier columns."""
-    first, levels, width, spreads, whole = group.item()
+    first, levels, width, spreads, _ = group.item()
     entries, vine = slice(first, first + width * levels), spreads + width
     root = vine_root(values[:, vine : vine + width * (width - 1) // 2], width)
     root = values[:, spreads:vine, None] * root

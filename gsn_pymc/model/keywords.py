@@ -17,9 +17,8 @@ from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import Formulas, assemble
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import MODELLED
+from gsn_pymc.model.mixtures import FEWEST_MEMBERS, MOST_COMPONENTS
 from gsn_pymc.model.priors import Priors, PriorsLike, as_priors
-
-MOST_COMPONENTS, FEWEST_MEMBERS = 12, 4
 
 
 class Keywords(TypedDict, total=False):
@@ -94,7 +93,7 @@ def by_row(
     tables: Mapping[str, Any], keywords: Mapping[str, Any], data: Any
 ) -> tuple[list[Any], Any]:
     """Look up the keywords that name a column of ``data``, and match all rows by index."""
-    named = {key: keywords.get(key) for key in ("censoring", "upper")}
+    named: dict[str, Any] = {key: keywords.get(key) for key in ("censoring", "upper")}
     if named["upper"] is not None and named["censoring"] is None:
         raise ValueError('upper needs censoring, with the label "interval" where it applies.')
     if keywords.get("truncation") is not None:
@@ -153,7 +152,7 @@ def described(
     scale = as_positive(options.get("coefficient_scale", 2.5), "coefficient_scale")
     description = assemble(description, formulas, options.get("location"), scale)
     may_slip = (
-        len(description.free_location) and description.priors.p != 1 and description.priors.mu != 0
+        len(description.location.free) and description.priors.p != 1 and description.priors.mu != 0
     )
     if (
         may_slip
@@ -177,9 +176,8 @@ def _with_atom(sample: Sample, priors: Priors, zeros: bool | None, log: bool, na
         is_under = (sample.values + sample.censored_above <= 0) & sample.is_censored
         mend = "log=True cannot take that without an atom at zero: pass zeros=True."
         refuse(is_exact | is_under, name, "a zero", mend)
-    if priors.zero_probability is not None:
-        if not np.any(sample.admits_zero):
-            raise ValueError("zeros=True, but the truncation leaves out zero. Drop one of them.")
+    if priors.zero_probability is not None and not np.any(sample.admits_zero):
+        raise ValueError("zeros=True, but the truncation leaves out zero. Drop one of them.")
     if priors.zero_probability is not None or log:
         others = sample.values[sample.values != 0]
         if len(others) == 0 or np.ptp(others) == 0:

@@ -34,6 +34,13 @@ def to_link(parameter: str, value: Any, xp: Any = np) -> Any:
     return xp.log(value) - xp.log1p(-value) if parameter == "p" else xp.log(value)
 
 
+def from_link(parameter: str, linked: Any, xp: Any = np) -> Any:
+    """Invert ``to_link``."""
+    if parameter in ("location", "mu"):
+        return linked
+    return 1 / (1 + xp.exp(-linked)) if parameter == "p" else xp.exp(linked)
+
+
 def moved(parameter: str, value: Any, change: Any, xp: Any = np) -> Any:
     """Add to a parameter on the scale on which its formula is linear."""
     if parameter in ("location", "mu"):

@@ -7,7 +7,7 @@ import numpy as np
 from numba import f8, i8, types
 
 from gsn_pymc.jit import Linked, jit_inner, jit_sum
-from gsn_pymc.model.coordinates import add_root_score, scaled_root
+from gsn_pymc.model.pooling import add_root_score, scaled_root
 from gsn_pymc.series.law import is_valid, make_law
 from gsn_pymc.series.special import dot
 from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
@@ -74,7 +74,7 @@ def _fill_laws(
 def _log_likelihood(
     predictors: Predictors, tally: Tally, values: np.ndarray, score: np.ndarray
 ) -> float:
-    """Add the derivative in each entry to ``score``. After the locations come the sticks, then the atom."""
+    """Add each entry's derivative to ``score``. The sticks and the atom follow the locations."""
     design, columns, levels, size = predictors
     strata = design.shape[1]
     work = np.zeros((2 * size + 2, SCALE + 1, strata))
@@ -172,7 +172,7 @@ def _whiten(root: np.ndarray, vector: np.ndarray) -> None:
 def _unwhiten_score(
     root: np.ndarray, white: np.ndarray, d_white: np.ndarray, d_root: np.ndarray
 ) -> None:
-    """Run ``_whiten`` backwards: turn ``d_white`` into the vector's derivative, and add the root's."""
+    """Run ``_whiten`` backwards: make ``d_white`` the vector's derivative, and add the root's."""
     for i in range(len(white) - 1, -1, -1):
         d_white[i] = own = d_white[i] / root[i, i]
         for j in range(i):

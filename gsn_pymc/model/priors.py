@@ -209,7 +209,7 @@ def robust_spread(values: np.ndarray) -> float:
 def _checked_by_name(keyword: str, priors: Any) -> dict[str, Prior]:
     if not isinstance(priors, Mapping):
         raise TypeError(f"The priors for {keyword} must be a dict by name, not {priors!r}.")
-    checked = {}
+    checked: dict[str, Prior] = {}
     for name, prior in priors.items():
         label = f"{keyword}[{name!r}]"
         if keyword == "spreads" and not hasattr(prior, "owner"):

@@ -10,20 +10,15 @@ import numpy as np
 from numba import b1, f8, from_dtype, i8, types
 
 from gsn_pymc.jit import Linked, by_address, jit, jit_inner
-from gsn_pymc.model.coordinates import (
-    GROUPS,
-    PLAIN,
-    PRIOR,
-    SCORE,
-    SLOPE,
-    VALUE,
-    WORK_ROWS,
-    Space,
-    fold_gradient,
-    unfold,
-)
+from gsn_pymc.model.coordinates import Space, fold_gradient, unfold
 from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
+from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
+from gsn_pymc.model.pooling import GROUPS
+from gsn_pymc.threads import by_threads
 from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
+
+_WORTH_THREADS = 50_000
+"""In observations times points, which take about a tenth of a microsecond each."""
 
 _call_likelihood = by_address(SIGNATURE)
 
@@ -124,11 +119,17 @@ def _survey(
 
 
 def survey(target: Target, points: np.ndarray, gradient: bool = True, keep: bool = True) -> Survey:
-    """Evaluate the log posterior at each row. Without ``keep``, only the last one's entries remain."""
+    """Evaluate the log posterior at each row. Without ``keep``, the entries are not kept."""
     points = np.ascontiguousarray(points)
     gradients = np.empty((len(points), points.shape[1] * gradient))
-    work = np.zeros((len(points) if keep else 1, WORK_ROWS, len(target.space.priors)))
-    logs = _survey(target, points, gradients, work)
+    shape = WORK_ROWS, len(target.space.priors)
+    work = np.zeros((len(points) * keep, *shape))
+
+    def of(rows: slice) -> np.ndarray:
+        return _survey(target, points[rows], gradients[rows], work[rows] if keep else np.zeros((1, *shape)))
+
+    cost = len(points) * max(target.tally.observations.shape[1], len(target.predictors.design))
+    logs = np.hstack(by_threads(of, len(points), target.likelihood and cost > _WORTH_THREADS))
     return Survey(logs[0], gradients, logs[1], logs[2], work)
 
 

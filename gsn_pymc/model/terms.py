@@ -10,11 +10,19 @@ import numpy as np
 
 from gsn_pymc.data.design import INTERCEPT, Design, orthogonalised
 from gsn_pymc.data.grouping import Grouping
-from gsn_pymc.model.laws import qualified
+from gsn_pymc.data.groups import as_coordinate
+from gsn_pymc.data.sample import OBSERVATION
+from gsn_pymc.model.laws import GROUP_INDEX, qualified
 from gsn_pymc.model.priors import Family, Marginal, Prior, as_marginal
 
 type Lift = Callable[[np.ndarray], Any]
 """Turns a data set's numbers into something that a graph can take, or leaves them as they are."""
+
+type Labelled = dict[str, tuple[tuple[str, ...], Any]]
+"""Arrays by name, each after its dimensions."""
+
+CODING = "coding"
+"""The constant that holds what a formula learnt from the fitted rows."""
 
 LKJ_ETA = 2.0
 """The LKJ prior on the correlations of group effects."""
@@ -72,6 +80,30 @@ class Coefficients:
     @property
     def dim(self) -> str:
         return qualified(self.parameter, "coefficient")
+
+    @property
+    def labels(self) -> list[str]:
+        return self.design.columns
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        return {self.dim: self.labels}
+
+    @property
+    def keys(self) -> list[np.ndarray]:
+        """What rows must have in common to share this term's value."""
+        return [*self.design.x.T]
+
+    def span(self, entries: Mapping[str, slice]) -> slice:
+        """Return where its variables lie among a model's entries."""
+        return slice(entries[self.variables[0].name].start, entries[self.variables[-1].name].stop)
+
+    def constants(self, new_rows: Any, name: str) -> Labelled:
+        x = self.design.x if new_rows is None else self.design.matrix(new_rows, name)
+        constants: Labelled = {qualified(self.parameter, "X"): ((OBSERVATION, self.dim), x)}
+        if self.design.encoder and (learnt := self.design.encoder.learnt).size:
+            constants[qualified(self.parameter, CODING)] = (), learnt
+        return constants
 
     def columns(self, rows: Any) -> np.ndarray:
         """Return what each entry is multiplied by, at some rows."""
@@ -145,6 +177,48 @@ class GroupTerm:
     def stem(self) -> str:
         """What the names of the correlations begin with."""
         return qualified(self.parameter, self.dim)
+
+    @property
+    def is_correlated(self) -> bool:
+        return len(self.names) > 1 and self.grouping.is_correlated
+
+    @property
+    def labels(self) -> list[str]:
+        return [name.split("~")[-1] for name in self.names]
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        columns, below = self.grouping.design.columns, np.tril_indices(len(self.names), -1)
+        pairs = [f"{columns[j]}, {columns[i]}" for i, j in np.transpose(below)]
+        levels = {self.dim: as_coordinate(self.grouping.labels)}
+        return levels | {f"{self.stem}_pair": pairs} if self.is_correlated else levels
+
+    @property
+    def keys(self) -> list[np.ndarray]:
+        return [self.grouping.index, *self.grouping.design.x.T]
+
+    def constants(self, new_rows: Any, name: str) -> Labelled:
+        index, x = self.grouping.index, self.grouping.design.x
+        if new_rows is not None:
+            index, x = (
+                self.grouping.index_of(new_rows, name),
+                self.grouping.design.matrix(new_rows, name),
+            )
+        arrays = {f"{effect}_index": index for effect in self.names}
+        arrays |= {f"{effect}_covariate": x[:, j] for j, effect in enumerate(self.names)}
+        arrays = {GROUP_INDEX: index} if self.is_whole else arrays
+        return {key: ((OBSERVATION,), array) for key, array in arrays.items()}
+
+    def reported(self, free: Mapping[str, Any], xp: Any) -> Labelled:
+        result: Labelled = {spread.keyword: ((), free[spread.keyword]) for spread in self.spreads}
+        if self.is_correlated:
+            root = self.correlation_root(free, xp)
+            i, j = np.tril_indices(len(self.names), -1)
+            pairs = (root[..., i, :] * root[..., j, :]).sum(axis=-1)
+            result[f"{self.stem}_corr"] = (f"{self.stem}_pair",), pairs
+        return result | {
+            name: ((self.dim,), free[name]) for name in self.names if not self.is_whole
+        }
 
     @property
     def shared(self) -> list[Variable]:

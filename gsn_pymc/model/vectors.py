@@ -11,15 +11,14 @@ from gsn_pymc.data.checks import as_numbers, as_positive, require_spread
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.data.tallying import tally_of
-from gsn_pymc.model.description import Labelled, Model
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.likelihood import Predictors, linked_vector_likelihood
 from gsn_pymc.model.priors import PARAMETERS, Family, Marginal, Priors, PriorsLike, as_priors
 from gsn_pymc.model.target import Target
-from gsn_pymc.model.terms import Lift, Variable, vine_root, vine_variable
+from gsn_pymc.model.terms import Labelled, Lift, Variable, vine_root, vine_variable
 from gsn_pymc.series.vectors import MAX_DIMENSIONS
 
 COLUMN, OTHER_COLUMN, ROUNDED_COLUMN = "column", "other_column", "rounded_column"
-_ROUGH_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +45,6 @@ class VectorDescription(Model):
     def x(self) -> np.ndarray:
         return np.column_stack([column.values for column in self.columns])
 
-    def some_rows(self) -> np.ndarray:
-        """Return the rows that are enough for guesses."""
-        return np.arange(len(self))[:: 1 + len(self) // _ROUGH_ROWS]
-
     @cached_property
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the width of each value's cell, where that is modelled."""
@@ -59,7 +54,7 @@ class VectorDescription(Model):
         return centres, widths
 
     @cached_property
-    def variables(self) -> list[Variable]:  # type: ignore[override]
+    def variables(self) -> list[Variable]:
         size, variables = len(self.columns), []
         for name in ("mu", "sigma"):
             own = [priors.marginal(name) for priors in self.by_column]
@@ -123,7 +118,7 @@ class VectorDescription(Model):
         columns = [(j, first + i * len(self), -1) for i, j in enumerate(self.coarse)]
         tables = np.array(columns, np.int64).reshape(-1, 3), np.zeros((0, 1), np.int64)
         predictors = Predictors(np.hstack(self.cells), *tables, len(self.columns))
-        if rough and not self.coarse and len(rows := self.some_rows()) < len(self):
+        if rough and not self.coarse and len(rows := self.some_rows) < len(self):
             predictors = predictors._replace(design=predictors.design[rows])
         nothing = tally_of(Sample(np.empty(0)))
         return Target(

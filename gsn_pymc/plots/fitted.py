@@ -1,7 +1,8 @@
 """The fitted distribution against the data.
 
 Each function takes the result of ``fit`` or of ``pm.sample``, for a model without covariates or
-groups; or else data and priors, which it fits. The line is the posterior median, and the band is pointwise.
+groups; or else data and priors, which it fits. The line is the posterior median, and the band is
+pointwise.
 """
 
 from collections.abc import Callable, Sequence
@@ -52,7 +53,7 @@ def plot_density(
         rest, shown = 1 - laws.zero_probability, values[values != 0]
         ax.plot([], [], " ", label=f"and P(0) = {np.median(laws.zero_probability):.3g}")
     heights, edges = np.histogram(shown, edges, density=True)
-    style = {"color": "0.85", "edgecolor": "white", "lw": 0.4, "label": "data"}
+    style: Any = {"color": "0.85", "edgecolor": "white", "lw": 0.4, "label": "data"}
     ax.hist(edges[:-1], edges, weights=heights * len(shown) / len(values), **style)
     _band(ax, grid, quantities.density, laws, ci_prob)
     for count in range(1, int(components) + 1):

@@ -103,7 +103,7 @@ def build_regression_model(
     *,
     symmetric: bool = False,
     intercept: bool = True,
-    **keywords: Unpack[Keywords],  # type: ignore[misc]
+    **keywords: Any,
 ) -> pm.Model:
     """Build the model ``y = X beta + GSN(mu, sigma, p)``.
 

@@ -12,7 +12,7 @@ from pytensor.tensor.variable import TensorVariable
 
 import gsn_pymc.pymc.steps.automatic  # noqa: F401  (it registers the steps with pm.sample)
 from gsn_pymc.data.sample import OBSERVATION
-from gsn_pymc.model.description import CODING, Description, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import GROUP_INDEX, to_link
 from gsn_pymc.model.priors import Family
 from gsn_pymc.model.terms import GroupTerm, Variable
@@ -25,8 +25,8 @@ from gsn_pymc.pymc.distributions.multivariate import MvGSN
 from gsn_pymc.pymc.distributions.recorded import Arguments, RecordedGSN, SymbolicLaws
 from gsn_pymc.pymc.ops.observations import fixed_data
 from gsn_pymc.pymc.ops.runtime import shared
-from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.pymc.recognition import Built, fingerprint
+from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.series.elementwise import count_moments
@@ -96,7 +96,7 @@ def _recorded(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
 
 def _constant(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
     """Make the covariates data that ``pm.set_data`` can replace, and the rest constants."""
-    is_covariate = dims and name not in (GROUP_INDEX, "resolution") and not name.endswith(CODING)
+    is_covariate = dims and name not in (GROUP_INDEX, "resolution")
     return pm.Data(name, value, dims=dims) if is_covariate else _recorded(name, dims, value)
 
 
@@ -128,7 +128,8 @@ def _effects(
         if term.is_whole
         else 0.0
     )
-    effects, whites = {}, []
+    effects = {}
+    whites: list[TensorVariable] = []
     for j, name in enumerate(term.names):
         mean = sum((sds[j] * root[j, k] * white for k, white in enumerate(whites)), centre)
         sd = sds[j] * root[j, j] if j else sds[j]

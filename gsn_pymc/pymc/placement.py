@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
-from gsn_pymc.model.charts import charted, recharted
+from gsn_pymc.model.charts import recharted
 from gsn_pymc.model.target import Target
 from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.sampling.landscape import Landscape
-from gsn_pymc.search.climbing import restated
-from gsn_pymc.search.posterior import Posterior
 
 
 @dataclass(eq=False)

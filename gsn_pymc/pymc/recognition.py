@@ -19,7 +19,8 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Identity
 from pytensor.tensor.variable import TensorVariable
 
-from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.base import Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.pymc.distributions.anchored import Centred
 from gsn_pymc.pymc.placement import Placement

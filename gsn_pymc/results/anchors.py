@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted
-from gsn_pymc.model.description import Model
 from gsn_pymc.model.priors import Family
 from gsn_pymc.model.target import Target
 from gsn_pymc.search.climbing import restated
@@ -56,5 +56,7 @@ class Anchors(NamedTuple):
             entries = model.entries[variable.name]
             own = np.array(self[: 3 if self.units[entries].all() else 2])[:, entries]
             is_effect = variable.marginal.family == Family.POOLED
-            rows[variable.name] = self.pooling[:, entries] if is_effect else own.reshape(-1, *variable.shape)
+            rows[variable.name] = (
+                self.pooling[:, entries] if is_effect else own.reshape(-1, *variable.shape)
+            )
         return rows

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 
-from gsn_pymc.model.description import Labelled
+from gsn_pymc.model.terms import Labelled
 from gsn_pymc.search.estimate import entry_labels
 
 MAX_R_HAT = 1.01

@@ -10,8 +10,8 @@ from scipy.special import softmax, xlog1py
 
 from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.model.description import COMPONENT
 from gsn_pymc.model.laws import Component, Laws
+from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.results.tree import (
     DRAW_DIMS,
     Draws,

@@ -11,9 +11,9 @@ import xarray as xr
 from gsn_pymc.data.checks import Seed, as_probability
 from gsn_pymc.data.frames import index_of
 from gsn_pymc.data.recording import Recording
-from gsn_pymc.model.description import CODING, Description
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import LOG_FORM, qualified
-from gsn_pymc.model.terms import Coefficients
+from gsn_pymc.model.terms import CODING, Coefficients
 from gsn_pymc.results import quantities
 from gsn_pymc.results.tree import Draws, draws_of, posterior_of_result, reported_names, stored
 from gsn_pymc.seeds import as_generator
@@ -32,7 +32,8 @@ def predict(
 ) -> pd.DataFrame:
     """Predict y at new rows, from a model with a formula and its posterior.
 
-    The result may come from ``fit``, and the model may be rebuilt, if it has the fit's coefficients and codes rows as the fit did.
+    The result may come from ``fit``. The model may be rebuilt, if it has the fit's coefficients and
+    codes rows as the fit did.
 
     Returns
     -------
@@ -47,12 +48,9 @@ def predict(
     if not isinstance(description, Description) or description.name != "y":
         raise ValueError("predict needs a model with a formula, or from build_regression_model.")
     draws, tail = _matched(description, idata), (1 - as_probability(ci_prob, "ci_prob")) / 2
-    constants, rng = description.constants_at(new_data, "new_data"), as_generator(random_seed)
-    by_row = {
-        key: value
-        for key, value in constants.items()
-        if not key.endswith(CODING) and np.ndim(value)
-    }
+    labelled, rng = description.constants(new_data, "new_data"), as_generator(random_seed)
+    constants = {key: value for key, (_, value) in labelled.items()}
+    by_row = {key: value for key, (dims, value) in labelled.items() if dims}
     # All rows share their noise, so a regression's errors are drawn only once.
     size = math.ceil(_PREDICTIVE_DRAWS / len(draws)), len(draws), 1
     noise, blocks = [*rng.random((3, *size)), rng.standard_normal(size)], []
@@ -82,7 +80,7 @@ def _matched(model: Description, idata: xr.DataTree) -> Draws:
         stored(idata, "constant_data", LOG_FORM) is not None
     ):
         raise ValueError(f"The model is {model.equation()}, but the result is of another. {mend}")
-    for dim in (term.dim for term in (*model.coefficients, *model.groups)):
+    for dim in (term.dim for term in model.terms):
         order[dim], names = model.coords[dim], np.ravel(posterior[dim]).tolist()
         if set(names) != set(order[dim]):
             kind = "coefficients" if dim.endswith("coefficient") else "groups"
@@ -94,7 +92,9 @@ def _matched(model: Description, idata: xr.DataTree) -> Draws:
             "The result does not show that it was fitted with this model's levels, centres and "
             f"scales, so its coefficients may mean something else. {mend}"
         )
-    return draws_of(xr.DataTree.from_dict({"posterior": posterior.to_dataset().sel(order)}))
+    ordered = idata.copy()
+    ordered["posterior"] = posterior.to_dataset().sel(order)
+    return draws_of(ordered)
 
 
 def _codes_alike(term: Coefficients, idata: xr.DataTree) -> bool:

@@ -47,7 +47,8 @@ def bayes_estimates(
         log form a moment can be infinite.
     """
     ci_prob, given = as_probability(ci_prob, "ci_prob"), draws_of(idata)
-    single, rows = given.for_any_row(), {}
+    single = given.for_any_row()
+    rows: dict[str, np.ndarray] = {}
     for name, draws in single.variables.items():
         name = "Intercept" if name == "location" and "beta" in given.variables else name
         labels = entry_labels(name, map(range, draws.shape[1:]))

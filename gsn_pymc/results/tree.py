@@ -9,9 +9,11 @@ import numpy as np
 import xarray as xr
 
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.model.description import COMPONENT, Description, Labelled
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import GROUP_INDEX, MODELLED, Laws, qualified
+from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS
+from gsn_pymc.model.terms import Labelled
 from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.search.posterior import Posterior
 
@@ -49,7 +51,10 @@ def to_datatree(
 ) -> xr.DataTree:
     """Lay out a compiled sampler's draws as ``pm.sample`` does, but for its working variables."""
     model = posterior.model
-    anchors: Labelled = {f"{name}_anchor": ((), rows) for name, rows in Anchors.of(posterior).by_variable(model).items()}
+    anchors: Labelled = {
+        f"{name}_anchor": ((), rows)
+        for name, rows in Anchors.of(posterior).by_variable(model).items()
+    }
     labels = model.coords | dict(
         zip((*DRAW_DIMS, OBSERVATION), map(np.arange, (*counts.shape[:2], len(model))), strict=True)
     )
@@ -57,7 +62,10 @@ def to_datatree(
 
     def dataset(arrays: Labelled, lead: tuple[str, ...] = ()) -> xr.DataTree:
         data = {
-            name: ((*lead, *dims) or [f"{name}_dim_{i}" for i in range(np.ndim(array))], np.array(array, order="C"))
+            name: (
+                (*lead, *dims) or [f"{name}_dim_{i}" for i in range(np.ndim(array))],
+                np.array(array, order="C"),
+            )
             for name, (dims, array) in arrays.items()
         }
         used = tuple(dim for dim in labels if any(dim in dims for dims, _ in data.values()))
@@ -92,14 +100,10 @@ def stored(idata: xr.DataTree, group: str, name: str) -> Any:
 
 def reported_names(idata: xr.DataTree) -> list[str]:
     """Name the posterior's variables that users read, and not those that only serve the sampler."""
-    names = list(idata["posterior"].data_vars)
-    shared = [name for name in names if name.endswith(("_population", "_spread", "_corr"))]  # type: ignore[attr-defined]
-    effects = [
-        name
-        for name in names
-        if "|" in name and name not in shared and not name.startswith(_COEFFICIENTS)
-    ]  # type: ignore[attr-defined, operator]
-    return [name for name in _REPORTED if name in names] + shared + effects  # type: ignore[operator]
+    names = list(map(str, idata["posterior"].data_vars))
+    shared = [name for name in names if name.endswith(("_population", "_spread", "_corr"))]
+    effects = [n for n in names if "|" in n and n not in shared and not n.startswith(_COEFFICIENTS)]
+    return [name for name in _REPORTED if name in names] + shared + effects
 
 
 def draws_to_average(size: int) -> int:
@@ -159,7 +163,7 @@ class Draws:
 
 
 def draws_of(idata: xr.DataTree) -> Draws:
-    """Read the result of ``fit``, or of ``pm.sample`` on a univariate builder's model."""
+    """Read a result of ``fit`` or ``pm.sample`` on a univariate builder's model."""
     posterior = posterior_of_result(idata)
     if "corr" in posterior or any(
         "other_column" in group.variables for group in idata.children.values()
@@ -184,9 +188,7 @@ def draws_of(idata: xr.DataTree) -> Draws:
         variables.pop("weights", None)
         constants.pop(GROUP_INDEX, None)
     elif not is_scalar and "weights" not in variables and GROUP_INDEX not in constants:
-        raise ValueError(
-            "Expected the result of fit or of a builder's model, with scalar mu, sigma and p."
-        )
+        raise ValueError("Expected the result of fit or of a builder, with scalar mu, sigma and p.")
     for parameter in MODELLED:
         beta, x = posterior.get(qualified(parameter, "beta")), qualified(parameter, "X")
         if beta is not None and beta.ndim == 2:

@@ -36,9 +36,9 @@ def importance_sample(
 def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Proposal, int]:
     """Start with a part at each mode, then refit and add parts where the weights are large.
 
-    ``guard`` holds wide parts, which stay in the proposal for its tails. Also returns how many moves
-    leave consecutive draws nearly independent. The fixed seed makes the proposal a function of the
-    posterior alone. It bears on a sampler's speed, never on its stationary distribution.
+    ``guard`` holds wide parts, which stay in the proposal for its tails. Also returns how many
+    moves leave consecutive draws nearly independent. The fixed seed makes the proposal a function
+    of the posterior alone. It bears on a sampler's speed, never on its stationary distribution.
     """
     rng, size = np.random.default_rng(0), len(target.space.free)
     fitted = make_proposal(
@@ -72,7 +72,8 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
         ):
             break
         fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
-    return proposal, min(math.ceil(2.5 / efficiency**2), MOST_MOVES)
+    # In the larger models a move is dear, and some autocorrelation is the cheaper price.
+    return proposal, min(math.ceil((2.5 if size <= 3 else 1.3) / efficiency**2), MOST_MOVES)
 
 
 def _widened(proposal: Proposal) -> Proposal:

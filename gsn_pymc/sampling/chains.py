@@ -117,7 +117,7 @@ class MetropolisChain(Chain):
 
 
 class NutsOptions(NamedTuple):
-    """``thin`` is the number of transitions for each draw."""
+    """``thin`` is the number of transitions for each draw after warm-up."""
 
     target_accept: float = 0.9
     max_treedepth: int = 10
@@ -233,9 +233,9 @@ def _run_nuts(
 ) -> tuple[State, StepSize]:
     for i in range(len(batch.points)):
         row, diverging = batch.statistics[i], 0.0
-        for _ in range(options.thin):
+        for _ in range(1 if is_tuning else options.thin):
             state, jumped = jump(rng, target, jumps, state)
-            # A random step keeps paths from closing on themselves, and lets some into narrow places.
+            # A random step keeps paths from closing, and lets some into narrow places.
             step = math.exp(
                 (size.log_step if is_tuning else size.log_mean) + 0.3 - 0.8 * rng.random()
             )

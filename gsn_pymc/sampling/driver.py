@@ -1,13 +1,13 @@
 """Running several chains in step, with a progress bar and Ctrl-C."""
 
-import os
 import time
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from gsn_pymc.progress import deferred_interrupt, progress_bar
 from gsn_pymc.sampling.chains import Batch, Chain
+from gsn_pymc.threads import by_threads
 
 _SECONDS_A_BATCH = 0.2
 _SECONDS_WORTH_THREADS = 0.05
@@ -24,11 +24,7 @@ def run_chains(
     chains[0].advance(result.rows(0, slice(0)))  # compile while Ctrl-C works
     total, done, rate = tune + draws, 0, 0.0
     length = max(1, 20_000 // len(chains[0].landscape.posterior.model))
-    with (
-        deferred_interrupt() as pressed,
-        progress_bar("Sampling", total, show) as update,
-        ThreadPoolExecutor(min(len(chains), os.cpu_count() or 1)) as threads,
-    ):
+    with deferred_interrupt() as pressed, progress_bar("Sampling", total, show) as update:
         while done < total and not pressed.is_set():
             stop, started = min(done + length, tune if done < tune else total), time.perf_counter()
             batches = [
@@ -38,7 +34,7 @@ def run_chains(
                 for i, chain in enumerate(chains)
             ]
             is_long = done and (total - done) / rate > _SECONDS_WORTH_THREADS
-            list((threads.map if is_long else map)(Chain.advance, chains, batches))
+            by_threads(partial(_advance, chains, batches), len(chains), is_long)
             rate = (stop - done) / (time.perf_counter() - started)
             done, length = stop, max(1, int(rate * _SECONDS_A_BATCH))
             update(done)
@@ -47,3 +43,8 @@ def run_chains(
     if done < total:
         warnings.warn(f"Interrupted: keeping the {done - tune} draws a chain so far.", stacklevel=4)
     return result.rows(slice(None), slice(done - tune))
+
+
+def _advance(chains: Sequence[Chain], batches: list[Batch], some: slice) -> None:
+    for chain, batch in zip(chains[some], batches[some], strict=True):
+        chain.advance(batch)

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, Unpack
 
@@ -15,7 +15,7 @@ from gsn_pymc.exceptions import ConvergenceWarning
 from gsn_pymc.model.keywords import Keywords, describe
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import to_values
-from gsn_pymc.results.convergence import MIN_ESS, convergence_problems
+from gsn_pymc.results.convergence import MAX_DIVERGENT, MIN_ESS, convergence_problems
 from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.results.tree import require_memory, to_datatree
 from gsn_pymc.sampling.adaptation import MOST_MOVES
@@ -29,7 +29,6 @@ type Method = Literal["auto", "nuts", "mh", "gibbs"]
 
 METHODS: tuple[Method, ...] = ("auto", "nuts", "mh", "gibbs")
 _CHAINS = {"nuts": NutsChain, "mh": MetropolisChain, "gibbs": GibbsChain}
-_EFFORTS = NutsOptions(), NutsOptions(target_accept=0.98, thin=3)
 _MENDS = {"mh": 'Use method="auto".'}
 
 
@@ -101,13 +100,15 @@ def fit(
         raise ValueError("priors fixes every parameter, so there is nothing to sample.")
 
     landscape = Landscape(posterior)
-    for kind, options in _plan(landscape, method):
+    named: dict[str, np.ndarray] = {}
+    for kind, options in _plan(landscape, method, named):
         warm_up = kind.warm_up if tune is None else tune
         running = [kind(landscape, child, warm_up, **options) for child in rng.spawn(chains)]
         points, statistics, counts = run_chains(running, draws, kept_counts, progressbar)
         values = to_values(landscape.target, points.reshape(-1, points.shape[2]))
         variables = posterior.reported(values.reshape(*points.shape[:2], -1))
-        named = dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
+        named.clear()
+        named |= dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
         problems = convergence_problems(variables, posterior.model.coords, named.get("diverging"))
         # More moves cannot make up for too few draws, and Ctrl-C asks for no more.
         if not problems or chains * draws < 2 * MIN_ESS or points.shape[1] < draws:
@@ -131,14 +132,18 @@ def fit(
     return idata
 
 
-def _plan(landscape: Landscape, method: Method) -> list[tuple[Any, dict[str, Any]]]:
-    """List the samplers to try in turn, until one has converged."""
+def _plan(
+    landscape: Landscape, method: Method, last: dict[str, np.ndarray]
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield the samplers to try until one converges. ``last`` holds the last run's statistics."""
     if method != "auto":
-        return [(_CHAINS[method], {})]
-    is_efficient = landscape.has_proposal and landscape.jumps.moves < MOST_MOVES
-    return [(JumpChain, {})] * is_efficient + [
-        (NutsChain, {"options": effort}) for effort in _EFFORTS
-    ]
+        yield _CHAINS[method], {}
+        return
+    if landscape.has_proposal and landscape.jumps.moves < MOST_MOVES:
+        yield JumpChain, {}
+    yield NutsChain, {}
+    has_diverged = last["diverging"].mean() > MAX_DIVERGENT
+    yield NutsChain, {"options": NutsOptions(0.99, thin=2) if has_diverged else NutsOptions(thin=3)}
 
 
 def compare_samplers(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gsn_pymc.jit import jit
-from gsn_pymc.model.coordinates import log_upper_end
+from gsn_pymc.model.log_priors import log_upper_end
 from gsn_pymc.model.priors import Family
 from gsn_pymc.model.target import Target, log_density
 from gsn_pymc.sampling.jumps import Jumps, jump

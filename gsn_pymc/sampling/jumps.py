@@ -28,7 +28,7 @@ class Maps(NamedTuple):
     # Where each map starts in the next two arrays.
     starts: np.ndarray
     coordinates: np.ndarray
-    # The log Jacobian and the source's centre; then the goal's and a matrix row for each coordinate.
+    # The log Jacobian, the source's centre, and for each coordinate the goal's and a matrix row.
     numbers: np.ndarray
 
 

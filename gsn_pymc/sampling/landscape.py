@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
-from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.target import Target, log_densities, unfolded
 from gsn_pymc.sampling.adaptation import MOST_MOVES, fit_proposal
 from gsn_pymc.sampling.jumps import Jumps, ModeSet, make_maps
@@ -24,6 +25,8 @@ from gsn_pymc.search.terms import RIDGE_POWERS
 _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
+_TRIAL_POINTS = 60
+
 _MOST_FOR_A_MAP = 200
 """In more dimensions, a map between modes moves only the shared coordinates."""
 
@@ -39,14 +42,26 @@ class Landscape[M: Model]:
 
     @cached_property
     def target(self) -> Target:
-        """The log posterior, in the chart that suits the dominant mode."""
+        """The log posterior, in the chart in which the dominant mode is roundest."""
         posterior, model = self.posterior, self.posterior.model
-        target, units = posterior.target, posterior.units.copy()
-        if isinstance(model, Description) and model.location_shift.any():
-            smooth = is_smooth(model, posterior.values[None])[0]
-            target = with_location_chart(model, target, posterior.values, smooth)
+        if not (isinstance(model, Description) and model.location.can_shift):
+            return charted(posterior.target, units=posterior.units)
+        smooth, charts = is_smooth(model, posterior.values[None])[0], []
+        for kind in np.unique([smooth, smooth | True, smooth & False], axis=0):
+            target, units = with_location_chart(model, posterior.target, posterior.values, kind), posterior.units.copy()
             units[: model.components] *= ~target.space.by_moments
-        return charted(target, units=units)
+            charts.append(charted(target, units=units))
+        return min(charts, key=self._roughness)
+
+    def _roughness(self, target: Target) -> float:
+        """Return by how much the density typically departs from the dominant mode's Normal law."""
+        posterior = self.posterior
+        mode = restated(posterior.model, posterior.target, target, posterior.modes[0])
+        noise = np.zeros((_TRIAL_POINTS, len(mode.point)))
+        noise[:, : len(mode.covariance)] = np.random.default_rng(0).normal(0, 1.5, (_TRIAL_POINTS, len(mode.covariance)))
+        heights = log_densities(target, mode.point + Metric.at(mode).coloured(noise))
+        misses = np.abs(heights - mode.log_density + np.square(noise).sum(axis=1) / 2)
+        return float(np.log1p(np.nan_to_num(misses, nan=1e6, posinf=1e6)).mean())
 
     @cached_property
     def modes(self) -> list[Mode]:
@@ -68,11 +83,14 @@ class Landscape[M: Model]:
     @cached_property
     def jumps(self) -> Jumps:
         """The moves between modes, as many as one draw needs."""
-        model, size = self.posterior.model, len(self.modes[0].point)
+        model = self.posterior.model
         if self.has_proposal:
             proposal, moves = fit_proposal(self.target, self.modes, self._guard())
-            is_single = isinstance(model, Description) and model.components == 1
-            has_ridge = is_single and not (model.has_rows or len(model.free_location))  # type: ignore[attr-defined]
+            has_ridge = (
+                isinstance(model, Description)
+                and model.components == 1
+                and not (model.has_rows or len(model.location.free))
+            )
             return Jumps(proposal, make_maps([]), moves, has_ridge)
         maps = make_maps(self._mode_sets())
         no_parts = make_proposal(np.empty(0), np.empty((0, 1)), np.empty((0, 1, 1)))

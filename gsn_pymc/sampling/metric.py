@@ -13,7 +13,7 @@ _MOST_DENSE = 100
 
 
 class Metric(NamedTuple):
-    """Maps standard Normal noise to a displacement. Its cost grows only linearly with the levels."""
+    """Maps standard Normal noise to a displacement, at a cost that is linear in the levels."""
 
     shared: np.ndarray
     # How the local coordinates follow the shared noise, and each level's own root.

@@ -42,7 +42,7 @@ class StepSize(NamedTuple):
     log_mean: float
     log_goal: float
     mean_miss: float = 0.0
-    count: float = 0.0
+    draws: float = 0.0
 
 
 def start_step_size(step: float) -> StepSize:
@@ -53,7 +53,7 @@ def start_step_size(step: float) -> StepSize:
 @jit_inner
 def tuned_step_size(size: StepSize, miss: float) -> StepSize:
     """Learn from one draw, whose acceptance rate fell short of its target by ``miss``."""
-    count = size.count + 1
+    count = size.draws + 1
     mean_miss = size.mean_miss + (miss - size.mean_miss) / (count + 10)
     log_step = size.log_goal - math.sqrt(count) / 0.1 * mean_miss
     log_mean = size.log_mean + (log_step - size.log_mean) * count**-0.75
@@ -77,7 +77,7 @@ def _copy(goal: np.ndarray, source: np.ndarray) -> None:
 def _is_turning(
     first: np.ndarray, last: np.ndarray, through: np.ndarray, before: np.ndarray
 ) -> bool:
-    """Say whether part of a path has turned back, given the running sums of momenta at its two ends."""
+    """Say whether part of a path has turned back, given the sums of momenta up to its ends."""
     return dot(first, through) <= dot(first, before) or dot(last, through) <= dot(last, before)
 
 

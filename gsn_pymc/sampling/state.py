@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsn_pymc.jit import jit, jit_inner
-from gsn_pymc.model.coordinates import PLAIN, VALUE, constrain, unconstrain
+from gsn_pymc.model.log_priors import PLAIN, VALUE, constrain, unconstrain
 from gsn_pymc.model.target import Target, log_density, unfolded_at
 
 

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, is_unbounded, recharted
-from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.target import Target, survey, to_values, unfolded
 from gsn_pymc.search.newton import Mode, climb, distinct
-
-MOST_ROWS = 2000
-"""Guesses, and the shifts of a chart, are worked out on about this many rows."""
 
 
 def points_of(modes: list[Mode]) -> np.ndarray:
@@ -22,7 +20,7 @@ def points_of(modes: list[Mode]) -> np.ndarray:
 
 def climb_from(model: Model, target: Target, starts: np.ndarray, tolerance: float) -> list[Mode]:
     """Return the distinct modes above some points of the target, highest first."""
-    if not (isinstance(model, Description) and model.location_shift.any()):
+    if not (isinstance(model, Description) and model.location.can_shift):
         return climb_in(model, target, starts, tolerance)
     values, modes = to_values(target, starts), []
     kinds = is_smooth(model, values)
@@ -86,16 +84,16 @@ def with_location_chart(
         is_movable[0] and size in space.free and on_sigma["high"] - on_sigma["low"] == np.inf
     )
     by_moments = np.asarray(smooth) & bool(can_twist and on_sigma["low"] == 0)
-    shifts, shift = np.zeros_like(space.shifts), model.location_shift
+    shifts, shift = np.zeros_like(space.shifts), model.location.shift
     if model.terms_of("scale") and size == 1:
-        rows = model.some_rows(MOST_ROWS)
+        rows = model.some_rows
         scale = model.laws(values).components[0].sigma / values[1]
-        shift = model.location_entries(rows, np.broadcast_to(scale, len(model))[rows])
+        shift = model.location.closest(rows, np.broadcast_to(scale, len(model))[rows])
     for k in range(size):
         shifts[k, int(by_moments[k])] = (
             shift if size == 1 else np.arange(len(shift)) == 3 * size + k
         )
-    shifts[0, 0] -= model.tooth_shift
+    shifts[0, 0] -= model.location.tooth_shift
     return charted(target, by_moments=by_moments, shifts=shifts * is_movable)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import errors_of
-from gsn_pymc.model.description import Description, sorting_keys, stick_weights
-from gsn_pymc.model.keywords import FEWEST_MEMBERS
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import Component, Laws
+from gsn_pymc.model.mixtures import FEWEST_MEMBERS, sorting_keys, stick_weights
 from gsn_pymc.model.priors import robust_spread
 from gsn_pymc.search.guide import Search
 
@@ -21,7 +21,7 @@ _SEARCH_SIZE, _ADDITIONS = 500, 4
 
 
 def parts_of(model: Description, values: np.ndarray) -> np.ndarray:
-    """Return, for one row of values, a row of (mu, sigma, p, location, weight) for each component."""
+    """Turn one row of values into a row of (mu, sigma, p, location, weight) a component."""
     size = model.components
     weights = stick_weights(values[4 * size : 5 * size - 1]) if size > 1 else 1.0
     return np.vstack([values[: 4 * size].reshape(4, size), weights]).T
@@ -48,7 +48,7 @@ def sorting_key(model: Description, values: np.ndarray) -> int:
     for key, error in zip((first_tooth, mean, np.log(sigma)), errors, strict=True):
         order = np.argsort(key)
         gaps.append((np.diff(key[order]) / np.hypot(error[order][1:], error[order][:-1])).min())
-    if len(model.free_location):  # smooth data then leave the first tooth open
+    if len(model.location.free):  # smooth data then leave the first tooth open
         gaps[0] = 0.0
     return 0 if gaps[0] > 4 else int(np.argmax(gaps))
 
@@ -74,8 +74,8 @@ def first_guesses(model: Description, base: np.ndarray, search: Search) -> np.nd
                 search(Description(errors.select(rows), single)).values[0, :4] for rows in slices
             ]
             found.insert(0, np.column_stack([laws, weights]))
-            if len(model.free_location):  # a slice's hard edges mislead, so try it as a Normal too
-                laws = [(0.0, x[rows].std(), 0.8, x[rows].mean()) for rows in slices]
+            if len(model.location.free):  # a slice's hard edges mislead, so try it as a Normal too
+                laws = [np.r_[0, x[rows].std(), 0.8, x[rows].mean()] for rows in slices]
                 found.insert(0, np.column_stack([laws, weights]))
     return np.array([_as_values(parts, base) for parts in found])
 
@@ -93,7 +93,7 @@ def _dictionary(model: Description, x: np.ndarray) -> np.ndarray:
     """Return rows of (mu, sigma, p, location) that cover the sorted errors."""
     centres = np.quantile(x, np.r_[np.linspace(0.02, 0.98, 40) ** 1.5, 0.88, 0.94, 0.98])
     spread, laws = robust_spread(x), []
-    if len(model.free_location):
+    if len(model.location.free):
         for centre, sigma, skew in itertools.product(centres, (0.05, 0.15, 0.5), (-1.5, 0, 1.5)):
             mu = skew * sigma * spread
             laws.append((mu, sigma * spread, 0.6, centre - mu))
@@ -107,7 +107,7 @@ def _dictionary(model: Description, x: np.ndarray) -> np.ndarray:
     for j, variable in enumerate(model.variables[:3]):
         if not variable.is_free:
             table[:, 3] += (table[:, 0] - variable.marginal.a) * (
-                j == 0 and len(model.free_location) > 0
+                j == 0 and len(model.location.free) > 0
             )
             table[:, j] = variable.marginal.a
     return table

@@ -44,7 +44,7 @@ def em_step(
     counts = size + (1 - p) * (size / p - d_p)
 
     shift = np.zeros_like(mu)
-    if on_mu["family"] != Family.FIXED and not (holds_mu or model.tooth_shift.any()):
+    if on_mu["family"] != Family.FIXED and not (holds_mu or model.location.tooth_shift.any()):
         precision = on_mu["b"] ** -2 if on_mu["family"] == Family.NORMAL else 0.0
         shift = (d_mu + (on_mu["a"] - mu) * precision) / (counts / sigma**2 + precision)
 

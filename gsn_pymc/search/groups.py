@@ -1,4 +1,4 @@
-"""Guesses for group effects, and the approximate likelihoods by which they are pooled."""
+"""Guesses for group effects."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,22 +9,18 @@ from scipy import sparse
 from gsn_pymc.data.groups import rows_by_group
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import errors_of
-from gsn_pymc.model.charts import centre_of, charted, effect_priors
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.laws import moved, to_link
+from gsn_pymc.model.laws import from_link, to_link
 from gsn_pymc.model.priors import PARAMETERS, Family, Priors
-from gsn_pymc.model.target import Target, unfolded
 from gsn_pymc.model.terms import GroupTerm, vine_of
 from gsn_pymc.search.guide import Found, LevelModes, Search
-from gsn_pymc.search.newton import Mode, modes_above
+from gsn_pymc.search.newton import modes_above
 
 WORTH_A_JUMP = 0.003
 """The least share of the mass for which a sampler tries to reach a mode."""
 
 _TELLING_SIZE = 8
 """Smaller groups are too ambiguous to take part in the first guess at the population."""
-
-_NEUTRAL = {"mu": 0.0, "sigma": 1.0, "p": 0.5, "location": 0.0}
 
 
 class Population(NamedTuple):
@@ -76,7 +72,9 @@ def fixed_law(priors: Priors) -> Priors:
 def _intercepts(model: Description) -> dict[str, GroupTerm]:
     """Return, by parameter, the terms of the largest factor that begin with a constant."""
     terms = [term for term in model.local_terms if (term.grouping.design.x[:, 0] == 1).all()]
-    return {name: term for name in _NEUTRAL for term in terms if term.parameter == name}
+    return {
+        name: term for name in (*PARAMETERS, "location") for term in terms if term.parameter == name
+    }
 
 
 def _set_effects(
@@ -103,7 +101,7 @@ def with_effects(model: Description, base: np.ndarray) -> list[np.ndarray]:
     rows, y = np.arange(len(model))[rows], errors.values
     fixed = np.linalg.qr(
         np.column_stack(
-            [model.location_columns(rows), np.ones(len(y))][: 2 - bool(model.location_shift.any())]
+            [model.location.columns(rows), np.ones(len(y))][: 2 - bool(model.location.can_shift)]
         )
     )[0]
     blocks, places = [], []
@@ -129,18 +127,15 @@ def with_effects(model: Description, base: np.ndarray) -> list[np.ndarray]:
     for (term, j, unit), own in zip(places, parts, strict=True):
         _set_effects(model, base, term, j, own / unit, 0.1 * residuals.std() / unit)
     for term in terms:
-        if len(term.names) > 1 and term.grouping.is_correlated:
+        if term.is_correlated:
             own = np.array([base[model.entries[name]] for name in term.names])
             own = own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-300)
             base[model.entries[term.shared[-1].name]] = vine_of(
                 0.9 * own @ own.T + 0.1 * np.eye(len(own))
             )
-    if (
-        (term := _intercepts(model).get("location")) is None
-        or model.priors.p == 1
-        or model.priors.mu == 0
-    ):
+    if "location" not in _intercepts(model) or model.priors.p == 1 or model.priors.mu == 0:
         return [base]
+    term = _intercepts(model)["location"]
     sign, edged = np.sign(np.mean(residuals**3)) or 1.0, base.copy()
     edges = np.full(term.levels, np.inf)
     np.minimum.at(edges, term.grouping.index[rows], sign * residuals)
@@ -152,7 +147,7 @@ def with_effects(model: Description, base: np.ndarray) -> list[np.ndarray]:
 def from_levels(model: Description, base: np.ndarray, search: Search) -> np.ndarray:
     """Guess from each group's own fit, since pooled data blur the teeth if mu varies by group."""
     terms = _intercepts(model)
-    if "mu" not in terms or len(model.free_location) or "location" in terms:
+    if "mu" not in terms or len(model.location.free) or "location" in terms:
         return np.empty((0, len(base)))
     errors, samples = _by_level(model, model.location_at(base))
     fixed, values = fixed_law(model.priors), base.copy()
@@ -165,7 +160,7 @@ def from_levels(model: Description, base: np.ndarray, search: Search) -> np.ndar
         ]
     )
     for name, centre, spread, own in zip(*population, points.T, strict=True):
-        values[PARAMETERS.index(name)] = moved(name, _NEUTRAL[name], centre)
+        values[PARAMETERS.index(name)] = from_link(name, centre)
         if name in terms:
             _set_effects(model, values, terms[name], 0, own - centre, 0.2 * spread)
     return values[None]
@@ -178,12 +173,12 @@ def _by_level(model: Description, location: Any) -> tuple[Sample, list[Sample]]:
 
 
 def level_modes(
-    model: Any, values: np.ndarray, search: Search
+    model: Description, values: np.ndarray, search: Search
 ) -> tuple[np.ndarray, list[LevelModes]]:
     """Search each group given the rest, where its teeth can be miscounted.
 
-    Returns the values with each group at its best mode, if that is another, and the groups that have
-    several.
+    Returns the values with each group at its best mode, if that is another, and the groups that
+    have several.
     """
     terms, nothing = _intercepts(model), np.empty((0, len(values)))
     has_teeth = abs(values[0]) > 1.5 * values[1] and "location" in terms
@@ -212,49 +207,3 @@ def level_modes(
                 improved[own] = modes[0].point
             levels += [LevelModes(own, modes)] * (len(modes) > 1)
     return nothing if np.array_equal(improved, values) else improved[None], levels
-
-
-def with_held_correlations(model: Any, target: Target, values: np.ndarray) -> Target:
-    """Tie the correlations of group effects to a guess, for the search alone.
-
-    Pooling treats a term's columns in turn, so its density grows towards a perfect correlation,
-    although the mass does not.
-    """
-    priors = target.space.priors.copy()
-    for term in model.groups:
-        if len(term.names) > 1 and term.grouping.is_correlated:
-            vine = model.entries[term.shared[-1].name]
-            priors["a"][vine], priors["b"][vine] = (
-                8 * term.levels * np.array([values[vine], 1 - values[vine]])
-            )
-    return charted(target, priors=priors)
-
-
-def rough_pooling(model: Any, target: Target, values: np.ndarray) -> np.ndarray:
-    """Approximate each effect's likelihood from a guess, and from its group's size."""
-    mu, sigma, p = (float(theta.min()) for theta in model.thetas(values[None]))
-    errors = {"location": np.hypot(sigma, mu * 0.5) / p**0.5, "mu": 2 * sigma * p**0.5, "p": 2.5}
-    pooling = target.space.pooling.copy()
-    for term, group in zip(model.groups, target.space.groups, strict=True):
-        for name, column in zip(term.names, term.grouping.design.x.T, strict=True):
-            sizes = np.bincount(term.grouping.index, column**2) + 0.01 * np.mean(column**2)
-            estimates = values[model.entries[name]] + np.ravel(centre_of(group, values[None]))
-            pooling[:, model.entries[name]] = (
-                estimates,
-                errors.get(term.parameter, 1.0) / np.sqrt(sizes),
-            )
-    return pooling
-
-
-def fitted_pooling(model: Any, target: Target, mode: Mode) -> np.ndarray:
-    """Approximate each effect's likelihood by dividing its prior out of a mode."""
-    at, sds = unfolded(target, mode.point[None]), np.zeros(model.n_entries)
-    local = np.einsum("gii->ig", np.linalg.cholesky(mode.blocks))
-    sds[target.space.free] = np.r_[mode.conditional_sds, local.ravel()]
-    pooling = target.space.pooling.copy()
-    for group in target.space.groups:
-        entries, means, spreads = effect_priors(group, at.values)
-        trust = np.clip(1 - (sds * at.slopes)[:, entries] ** 2 / spreads**2, 0.02, 1 - 1e-12)
-        estimates = centre_of(group, at.values) + means + (at.values[:, entries] - means) / trust
-        pooling[:, entries] = np.vstack([estimates, spreads * np.sqrt(1 / trust - 1)])
-    return pooling

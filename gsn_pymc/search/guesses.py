@@ -20,7 +20,7 @@ SMOOTH_GUESSES = 16
 def guesses_for(errors: Sample, on_mu: Any, on_p: Any, is_truncated: bool) -> np.ndarray:
     """Return rows of (mu, sigma, p) that cover the ridge, for smooth and for comb-like data.
 
-    ``on_mu`` and ``on_p`` are rows of ``coordinates.PRIOR``.
+    ``on_mu`` and ``on_p`` are rows of ``log_priors.PRIOR``.
     """
     values = errors.values
     mean = values.mean()

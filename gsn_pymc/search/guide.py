@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsn_pymc.model.description import Model
+from gsn_pymc.model.base import Model
 from gsn_pymc.search.newton import Mode
 
 

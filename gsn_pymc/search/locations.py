@@ -13,7 +13,6 @@ import numpy as np
 from gsn_pymc.model.assembly import errors_of
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import robust_spread
-from gsn_pymc.search.climbing import MOST_ROWS
 from gsn_pymc.search.combs import comb_guesses
 from gsn_pymc.series.elementwise import quantiles
 
@@ -29,8 +28,8 @@ def with_laws(
     model: Description, values: np.ndarray, thetas: np.ndarray, shifts: Any
 ) -> np.ndarray:
     """Return copies of some values with other (mu, sigma, p), and with the location shifted."""
-    rows = values + np.outer(shifts + 0 * thetas[:, 0], model.location_shift)
-    rows += np.outer(thetas[:, 0] - values[0], model.tooth_shift)
+    rows = values + np.outer(shifts + 0 * thetas[:, 0], model.location.shift)
+    rows += np.outer(thetas[:, 0] - values[0], model.location.tooth_shift)
     rows[:, :3] = thetas
     return rows
 
@@ -47,9 +46,9 @@ def _errors(
 
 def least_squares(model: Description, base: np.ndarray) -> np.ndarray:
     """Return the values with the location fitted by least squares."""
-    if len(model.free_location) == 0:
+    if len(model.location.free) == 0:
         return base
-    return base + model.location_entries(*_errors(model, base, model.some_rows(MOST_ROWS)))
+    return base + model.location.closest(*_errors(model, base, model.some_rows))
 
 
 def guesses(
@@ -57,7 +56,7 @@ def guesses(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth guesses and others, from some of the rows."""
     (rows, y), priors = _errors(model, base, rows), model.priors
-    columns, has_constant = model.location_columns(rows), model.location_shift.any()
+    columns, has_constant = model.location.columns(rows), model.location.can_shift
     columns = columns if has_constant else np.column_stack([columns, np.ones(len(y))])
     units = np.linalg.norm(columns, axis=0).clip(1e-300)
     left, singular, right = np.linalg.svd(columns / units, full_matrices=False)
@@ -66,7 +65,7 @@ def guesses(
 
     def as_values(fitted: np.ndarray, thetas: np.ndarray, shifts: Any) -> np.ndarray:
         values, coefficients = base.copy(), unmix @ (fitted @ x)
-        values[model.free_location] += coefficients[: len(model.free_location)]
+        values[model.location.free] += coefficients[: len(model.location.free)]
         if not has_constant:  # the law's mean has to make up for the constant
             mean = coefficients[-1] + shifts + thetas[:, 0] / thetas[:, 2]
             thetas = thetas.copy()

@@ -6,20 +6,17 @@ ones, and then tries the neighbours of the winner, such as its aliases near (mu 
 
 import numpy as np
 
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
-from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.target import Target, log_densities, survey, to_values
 from gsn_pymc.model.vectors import VectorDescription
 from gsn_pymc.search.climbing import climb_from, points_of
 from gsn_pymc.search.components import in_order
-from gsn_pymc.search.groups import (
-    fitted_pooling,
-    level_modes,
-    rough_pooling,
-    with_held_correlations,
-)
-from gsn_pymc.search.guide import Found, Guide
+from gsn_pymc.search.groups import level_modes
+from gsn_pymc.search.guide import Found, Guide, LevelModes
 from gsn_pymc.search.newton import Mode
+from gsn_pymc.search.pooling import fitted_pooling, rough_pooling, with_held_correlations
 from gsn_pymc.search.spikes import credible_optima, without_spikes
 from gsn_pymc.search.terms import guide_for
 from gsn_pymc.search.vectors import vector_guide
@@ -38,8 +35,8 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
     else:
         assert isinstance(model, Description)
         guide = guide_for(model, rough, find_modes)
-    is_grouped, tolerance = bool(len(target.space.groups)), 1e-3 if jacobian else 1e-2
-    if is_grouped:
+    tolerance = 1e-3 if jacobian else 1e-2
+    if isinstance(model, Description) and model.groups:
         target = charted(target, pooling=rough_pooling(model, target, guide.smooth[0]))
         target = rough = with_held_correlations(model, target, guide.smooth[0])
 
@@ -75,8 +72,8 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
         heights = log_densities(target, points_of(modes))
         modes = ranked(target, points_of(modes)[heights > heights.max() - _margin(len(model))])
 
-    levels = []
-    if is_grouped:
+    levels: list[LevelModes] = []
+    if isinstance(model, Description) and model.groups:
         modes.sort(key=lambda mode: -mode.log_mass)
         values = to_values(target, points_of(modes))
         improved, levels = level_modes(model, values[0], find_modes)

@@ -9,7 +9,7 @@ from gsn_pymc.data.groups import rows_by_group
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import errors_of
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.laws import moved, to_link
+from gsn_pymc.model.laws import from_link, to_link
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.terms import Coefficients
 from gsn_pymc.search.groups import fixed_law
@@ -22,11 +22,6 @@ _MOST_STRATA, _FEWEST_ROWS = 8, 12
 def terms_of(model: Description) -> list[Coefficients]:
     """Return the coefficients that are not the location's."""
     return [term for term in model.coefficients if term.parameter != "location"]
-
-
-def _entries(model: Description, term: Coefficients) -> slice:
-    start = model.entries[term.variables[0].name].start
-    return slice(start, start + len(term.unmix))
 
 
 def _regressed(term: Coefficients, rows: Any, response: np.ndarray) -> np.ndarray:
@@ -42,18 +37,18 @@ def with_slopes(model: Description, values: np.ndarray) -> np.ndarray:
     sizes = np.log(np.abs(errors.values) + 0.1 * errors.size)
     for term in terms:
         if term.parameter == "mu" and not model.terms_of("location"):
-            values[:, _entries(model, term)] = (
+            values[:, term.span(model.entries)] = (
                 values[:, [2]] * _regressed(term, rows, errors.values)[1:]
             )
         elif term.parameter == "scale" and term.origin.any():
-            values[:, _entries(model, term)] = _regressed(term, rows, sizes)[1:]
+            values[:, term.span(model.entries)] = _regressed(term, rows, sizes)[1:]
     return values
 
 
 def one_sample(model: Description, errors: Sample) -> Description:
     """Return the model of some errors alone, with a location of their own if they can shift."""
     fixed = fixed_law(model.priors)
-    if not model.location_shift.any():
+    if not model.location.can_shift:
         return Description(errors, fixed.with_defaults(errors), components=model.components)
     mean = errors.values.mean()
     centred = Sample(errors.values - mean, resolution=errors.resolution)
@@ -71,21 +66,19 @@ def refitted(model: Description, values: np.ndarray, search: Search) -> np.ndarr
     found = search(one_sample(model, errors_of(model, model.location_at(values), scale)[0])).values[
         :4
     ]
-    rows = values + np.outer(found[:, 0] - values[0], model.tooth_shift)
+    rows = values + np.outer(found[:, 0] - values[0], model.location.tooth_shift)
     if size > 1:
         found[:, 3 * size : 4 * size] += values[3 * size : 4 * size].mean()
         rows[:, : 5 * size - 1] = found[:, : 5 * size - 1]
         return rows
     everywhere = np.arange(len(model))
-    shift = (
-        model.location_entries(everywhere, scale + 0.0 * everywhere) * model.location_shift.any()
-    )
+    shift = model.location.closest(everywhere, scale + 0.0 * everywhere) * model.location.can_shift
     rows[:, :3] = found[:, :3]
     return rows + np.outer(found[:, 3], shift)
 
 
 def from_strata(model: Description, base: np.ndarray, search: Search) -> np.ndarray:
-    """If the formulas only tell a few sets of rows apart, fit each alone and regress on the fits."""
+    """If the formulas tell only a few sets of rows apart, fit each and regress on the fits."""
     nothing, terms = np.empty((0, len(base))), terms_of(model)
     if not terms or model.priors.p == 1:
         return nothing
@@ -103,15 +96,15 @@ def from_strata(model: Description, base: np.ndarray, search: Search) -> np.ndar
     by_parameter = {term.parameter: term for term in terms}
     if term := by_parameter.get("scale"):
         entries = _regressed(term, rows, np.log(np.hypot(fits[:, 0], fits[:, 1])))[1:]
-        values[_entries(model, term)] = entries
+        values[term.span(model.entries)] = entries
         fits[:, :2] /= np.exp(term.columns(rows) @ entries)[:, None]
-    for j, (name, neutral) in enumerate(zip(PARAMETERS, (0.0, 1.0, 0.5), strict=True)):
+    for j, name in enumerate(PARAMETERS):
         linked = to_link(name, fits[:, j].clip(max=0.999) if name == "p" else fits[:, j])
         intercept = linked.mean()
         if term := by_parameter.get(name):
-            intercept, *values[_entries(model, term)] = _regressed(term, rows, linked)
-        values += (moved(name, neutral, intercept) - values[j]) * model.tooth_shift * (j == 0)
-        values[j] = moved(name, neutral, intercept)
-    if model.location_shift.any():
-        values += model.location_entries(np.arange(len(model))[rows], fits[:, 3])
+            intercept, *values[term.span(model.entries)] = _regressed(term, rows, linked)
+        values += (from_link(name, intercept) - values[j]) * model.location.tooth_shift * (j == 0)
+        values[j] = from_link(name, intercept)
+    if model.location.can_shift:
+        values += model.location.closest(np.arange(len(model))[rows], fits[:, 3])
     return values[None]

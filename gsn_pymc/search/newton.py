@@ -50,7 +50,7 @@ class Mode(NamedTuple):
 
     @property
     def widths(self) -> np.ndarray:
-        """How far all shared coordinates can move at once, each either way, and stay on the mode."""
+        """How far all shared coordinates can move at once, either way, and stay on the mode."""
         return np.minimum(1.5 * np.sqrt(np.diag(self.covariance)), 2.5 * self.conditional_sds)
 
 
@@ -91,8 +91,8 @@ def _eliminated(
 ) -> tuple[np.ndarray, ...]:
     """Maximise over the local coordinates.
 
-    Returns the shared ones' Hessian and gradient, and the local ones' regression on them, covariance
-    and own Newton step.
+    Returns the shared ones' Hessian and gradient, and the local ones' regression on them,
+    covariance and own Newton step.
     """
     (count, _, size), (columns, levels) = hessians.shape, shape
     shared = size - columns * levels

@@ -11,8 +11,9 @@ import pandas as pd
 
 from gsn_pymc.data.checks import as_count, as_vector
 from gsn_pymc.exceptions import ConvergenceWarning
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import to_points
-from gsn_pymc.model.description import Description, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import Keywords, describe
 from gsn_pymc.model.priors import Family, PriorsLike, as_fixed
 from gsn_pymc.model.target import Target, to_values
@@ -137,9 +138,10 @@ def estimate_from(
             f"Cannot estimate {count} free parameters from {len(model)} observations. "
             "Leave at least one parameter free, and use fit or fit_map for so few values."
         )
+    others: list[Mode] = []
     if model.groups:
         best, converged = marginal_optimum(model, target, posterior.modes[0])
-        at, errors, others = iterate_at(target, best.point), _standard_errors(posterior, best), []
+        at, errors = iterate_at(target, best.point), _standard_errors(posterior, best)
         log_prior = 0.0 if model.is_flat else _log_prior(posterior, at.values)
         path = [
             at._replace(objective=best.log_density, log_likelihood=best.log_density - log_prior)
@@ -249,7 +251,7 @@ def _on_boundary(
     posterior: Posterior[Description], last: Iterate
 ) -> tuple[Iterate, dict[str, Any]] | None:
     """Return the optimum with p = 1 and its standard errors, if the path was heading there."""
-    model, target, (mu, sigma, p) = posterior.model, posterior.target, last.values[:3]
+    model, target, (mu, _, p) = posterior.model, posterior.target, last.values[:3]
     if (
         model.components > 1
         or 2 not in target.space.free
@@ -258,9 +260,9 @@ def _on_boundary(
     ):
         return None
     values, held = last.values, {"p": 1.0}
-    if model.location_shift.any() and 0 in target.space.free and not model.terms_of("scale"):
+    if model.location.can_shift and 0 in target.space.free and not model.terms_of("scale"):
         held["mu"] = 0.0  # only its sum with the location is determined
-        values = values + mu * (model.location_shift - model.tooth_shift)
+        values = values + mu * (model.location.shift - model.location.tooth_shift)
     normal = Posterior(model.with_priors(**held), jacobian=False)
     mode = Mode(np.empty(0), 0.0, *[np.empty((0, 0))] * 3)
     if len(normal.target.space.free):

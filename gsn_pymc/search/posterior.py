@@ -8,11 +8,13 @@ import numpy as np
 from scipy import special
 
 from gsn_pymc.data.heaps import CHANCE
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, is_unbounded, stretch_unit
-from gsn_pymc.model.description import Description, Labelled, Model
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import Keywords, describe
 from gsn_pymc.model.priors import LogUniform, PriorsLike
 from gsn_pymc.model.target import Target
+from gsn_pymc.model.terms import Labelled
 from gsn_pymc.model.vectors import VectorDescription
 from gsn_pymc.search.components import sorting_key
 from gsn_pymc.search.guide import Found
@@ -63,12 +65,12 @@ class Posterior[M: Model]:
     @cached_property
     def notable(self) -> np.ndarray:
         """The positions of the modes that matter; at least the first."""
-        found = np.flatnonzero(mode_shares(self.modes) > NOTABLE_SHARE) if self.modes else []
-        return np.asarray(found) if len(found) else np.zeros(1, int)
+        shares = mode_shares(self.modes) if self.modes else np.ones(1)
+        return np.flatnonzero(shares > NOTABLE_SHARE) if shares.max() > NOTABLE_SHARE else np.r_[0]
 
     @cached_property
     def units(self) -> np.ndarray:
-        """The unit by which samplers stretch each entry: for mu along a ridge, and zero elsewhere."""
+        """The unit by which samplers stretch each entry. It is zero but for mu along a ridge."""
         model, space, units = self.model, self.target.space, np.zeros(self.model.n_entries)
         (mu, _, p), sample = model.variables[:3], getattr(model, "sample", None)
         # Under truncation the ridge can run on through zero.

@@ -6,9 +6,10 @@ import numpy as np
 
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import errors_of
+from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import to_points
-from gsn_pymc.model.description import Description, Model
-from gsn_pymc.model.keywords import FEWEST_MEMBERS
+from gsn_pymc.model.description import Description
+from gsn_pymc.model.mixtures import FEWEST_MEMBERS
 from gsn_pymc.model.target import Target, to_values
 from gsn_pymc.model.vectors import VectorDescription
 from gsn_pymc.search.climbing import climb_from, points_of
@@ -27,7 +28,7 @@ _CROWDED_SPIKE_COST = 2.0
 def is_spike(model: Model, values: np.ndarray) -> bool:
     """Say whether the likelihood owes its height, at one row of values, to a few points or to ties.
 
-    For one component without a location only rounding can do that, and ``credible_optima`` weighs it.
+    For one component without a location only rounding can, and ``credible_optima`` weighs that.
     """
     if isinstance(model, VectorDescription):
         free = model.split(values)
@@ -41,7 +42,7 @@ def is_spike(model: Model, values: np.ndarray) -> bool:
     assert isinstance(model, Description)
     mu, sigma, p, _, weights = parts_of(model, values).T
     members, is_spiky = weights * len(model), np.zeros(len(mu), dtype=bool)
-    if len(model.free_location):
+    if len(model.location.free):
         # A first tooth that should be empty stands out of a smooth law, on the least value.
         is_spiky = (
             (members * p < 1) & (2 * sigma < np.abs(mu)) & (np.abs(mu) < 2 * sigma / np.sqrt(p))
@@ -53,7 +54,7 @@ def is_spike(model: Model, values: np.ndarray) -> bool:
 
 def without_spikes(model: Model, target: Target, modes: list[Mode]) -> list[Mode]:
     """Drop the spikes, unless there is nothing else."""
-    if isinstance(model, Description) and model.components == 1 and not len(model.free_location):
+    if isinstance(model, Description) and model.components == 1 and not len(model.location.free):
         return modes
     values = to_values(target, points_of(modes))
     kept = [mode for mode, row in zip(modes, values, strict=True) if not is_spike(model, row)]
@@ -89,7 +90,7 @@ def credible_optima(model: Description, target: Target, modes: list[Mode]) -> li
         modes = without_spikes(model, target, modes)
         values = to_values(target, points_of(modes))
     # Each free coefficient lets a comb fit one more value by chance.
-    costs = [_cost(errors, 1 + len(model.free_location), *row[:3]) for row in values]
+    costs = [_cost(errors, 1 + len(model.location.free), *row[:3]) for row in values]
     best = int(
         np.argmax([mode.log_density - cost for mode, cost in zip(modes, costs, strict=True)])
     )

@@ -9,7 +9,6 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import Family
 from gsn_pymc.model.target import Target, to_values
 from gsn_pymc.search import components, groups, guesses, locations, modifiers
-from gsn_pymc.search.climbing import MOST_ROWS
 from gsn_pymc.search.em import em_step
 from gsn_pymc.search.guide import Guide, Search
 
@@ -57,7 +56,7 @@ def guide_for(model: Description, target: Target, search: Search) -> Guide:
             else near
         )
 
-    return Guide(smooth, others, step, 2, neighbours, leads, 0.15 * model.location_shift.any())
+    return Guide(smooth, others, step, 2, neighbours, leads, 0.15 * model.location.can_shift)
 
 
 def _neutral(model: Description, target: Target) -> np.ndarray:
@@ -76,16 +75,15 @@ def _for_errors(
     model: Description, target: Target, base: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth guesses and others, for a single component."""
-    if len(model.free_location) == 0:
+    if len(model.location.free) == 0:
         errors = errors_of(model, model.location_at(base))[0]
-        thetas = guesses.guesses_for(
-            errors, *target.space.priors[[0, 2]], model.sample.is_truncated
-        )
+        on_mu, _, on_p = target.space.priors[:3]
+        thetas = guesses.guesses_for(errors, on_mu, on_p, model.sample.is_truncated)
         rows = modifiers.with_slopes(
             model, np.hstack([thetas, np.tile(base[3:], (len(thetas), 1))])
         )
         return rows[: guesses.SMOOTH_GUESSES], rows[guesses.SMOOTH_GUESSES :]
-    smooth, others = locations.guesses(model, base, model.some_rows(MOST_ROWS))
+    smooth, others = locations.guesses(model, base, model.some_rows)
     return modifiers.with_slopes(model, smooth), others
 
 
@@ -99,12 +97,12 @@ def _aliases(model: Description, target: Target, known: np.ndarray) -> np.ndarra
     is_known = (np.abs(thetas[:, :1] / known[:, 0] - 1) < 0.04).any(axis=1)
     thetas = thetas[~is_known & (thetas[:, 2] < 1.5)]
     shifts = mu - thetas[:, 0]
-    if model.location_shift.any() and abs(mu) > sigma:
+    if model.location.can_shift and abs(mu) > sigma:
         slips = np.array([-2.0, -1.0, 1.0, 2.0])
         slipped = np.column_stack(
             np.broadcast_arrays(mu, sigma, 1 / np.maximum(1 / p - slips, 1.05))
         )
         thetas, shifts = np.vstack([thetas, thetas, slipped]), np.r_[shifts, 0 * shifts, slips * mu]
-    if model.location_shift.any() and abs(mu) < 3 * sigma:  # the skew's sign may be open
+    if model.location.can_shift and abs(mu) < 3 * sigma:  # the skew's sign may be open
         thetas, shifts = np.vstack([thetas, [-mu, sigma, p]]), np.r_[shifts, 2 * mu / p]
     return locations.with_laws(model, known[0], thetas, shifts)

@@ -19,7 +19,7 @@ _EM_STEPS = 25
 
 def vector_guide(model: VectorDescription, search: Search) -> Guide:
     """Guess along the ridge, and from the counts that single directions suggest."""
-    rows = model.some_rows()
+    rows = model.some_rows
     x = model.x[rows]
     mean, cov, unit = x.mean(axis=0), np.atleast_2d(np.cov(x.T)), x.std(axis=0)
     smooth = [_as_values(model, p * mean, p * cov, p) for p in (0.97, 0.85, 0.6, 0.3, 0.1)]

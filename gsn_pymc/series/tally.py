@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import b1, f8, i8, types
 
-from gsn_pymc.series.panels import PANEL_SIZE, WORTHWHILE, add_panels
+from gsn_pymc.series.panels import PANEL_SIZE, WEIGHTS, WORTHWHILE, add_panels
 
 STRATUM, X, BELOW, ABOVE, WIDTH, WEIGHT = range(6)
 """The fields of an observation, which stands for the interval (X - BELOW, X + ABOVE].
@@ -18,6 +18,8 @@ STRATUM, X, BELOW, ABOVE, WIDTH, WEIGHT = range(6)
 If WIDTH is positive that is a rounding cell, and gives way to the point X at a large sigma.
 Truncation is an interval with a negative weight.
 """
+
+_THINNED = 320
 
 VECTOR, MATRIX = f8[::1], f8[:, ::1]
 
@@ -66,28 +68,38 @@ def panels_for(parts: Sequence[np.ndarray]) -> np.ndarray:
     return np.reshape(panels, (-1, PANEL_SIZE))
 
 
-def thinning(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Choose about ``most`` of many sorted points, and return their positions and new weights.
+def thinning(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Choose a few hundred of many sorted points, and return their positions and new weights.
 
     They are densest at the ends, where the sharp teeth are.
     """
     last = len(weights)
-    if last <= 2 * most:
+    if last <= 2 * _THINNED:
         return np.arange(last), weights
-    shares = (1 - np.cos(np.linspace(0, np.pi, most))) / 2
+    shares = (1 - np.cos(np.linspace(0, np.pi, _THINNED))) / 2
     edges = np.unique(np.r_[np.rint(shares * last).astype(int), 1, 2, 3, last - 3 : last])
     return (edges[:-1] + edges[1:]) // 2, np.add.reduceat(weights, edges[:-1])
 
 
-def thinned(tally: Tally, most: int) -> Tally:
-    """Keep about ``most`` of each kind of observation, in a tally of one stratum."""
+def thinned(tally: Tally) -> Tally:
+    """Keep a few hundred of each kind of observation, in a tally of one stratum."""
     table = tally.observations
+    if table.shape[1] <= 2 * _THINNED:
+        return tally
     kinds = np.isinf(table[BELOW]), np.isinf(table[ABOVE]), table[WEIGHT] > 0
     cuts = 1 + np.flatnonzero(np.diff(kinds).any(axis=0))
     parts, known, start = [], 0, 0
     for stop in np.union1d(cuts, [tally.known, table.shape[1]]).astype(int):
-        kept, weights = thinning(table[WEIGHT, start:stop], most)
+        kept, weights = thinning(table[WEIGHT, start:stop])
         parts.append(np.vstack([table[:WEIGHT, start + kept], weights]))
         known, start = known + len(kept) * int(stop <= tally.known), stop
     observations = np.ascontiguousarray(np.hstack(parts))
     return tally._replace(observations=observations, known=known, panels=tally.panels[:0])
+
+
+def reweighted(tally: Tally, factor: float) -> Tally:
+    """Let each observation count this many times."""
+    factors, panels = np.c_[[1, 1, 1, 1, 1, factor]], tally.panels.copy()
+    panels[:, WEIGHTS:] *= factor
+    counted = {"observations": tally.observations * factors, "zeros": tally.zeros * factors}
+    return tally._replace(**counted, panels=panels, nonzeros=tally.nonzeros * factor)

@@ -6,6 +6,7 @@ it follows from those in mu and sigma.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import f8, types
@@ -57,7 +58,7 @@ def _linked(x: float, log: bool) -> float:
 
 
 @jit_inline
-def _write(work: np.ndarray, row: int, i: int, at: Likelihood, scale: float, log: float) -> None:
+def _write(work: np.ndarray, row: int, i: Any, at: Likelihood, scale: float, log: float) -> None:
     work[row + MU, i], work[row + SIGMA, i], work[row + P, i] = at.d_mu, at.d_sigma, at.d_p
     work[row + LOCATION, i], work[row + SHARE, i] = -(at.d_lower + at.d_upper) / scale, at.log + log
 

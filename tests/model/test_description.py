@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numba.core import event
-from pytensor.compile import get_mode
 from numpy.testing import assert_allclose
+from pytensor.compile import get_mode
 
 import gsn_pymc as gsn
 from gsn_pymc.model.charts import charted, to_points
@@ -32,24 +32,36 @@ def test_the_compiled_likelihood_is_the_plain_sum(seed):
     problem = random_problem(seed)
     model = describe(problem.data, problem.priors, **problem.keywords)
     target, rng = model.target(jacobian=True), np.random.default_rng(seed)
-    if model.location_shift.any():
-        target = with_location_chart(model, target, np.full(model.n_entries, 0.5), rng.random(model.components) < 0.5)
+    if model.location.can_shift:
+        target = with_location_chart(
+            model, target, np.full(model.n_entries, 0.5), rng.random(model.components) < 0.5
+        )
     pooling = np.array([rng.normal(0, 0.2, model.n_entries), rng.uniform(0.1, 1, model.n_entries)])
     target = charted(target, pooling=pooling)
     values = rng.uniform(0.1, 0.3, model.n_entries)
-    values[model.components : 3 * model.components] += 0.5 + 2 * (not model.log) * np.repeat([1, 0], model.components)
+    values[model.components : 3 * model.components] += 0.5 + 2 * (not model.log) * np.repeat(
+        [1, 0], model.components
+    )
     point = to_points(target, values[None])
     at = survey(target, point)
     assert_allclose(at.values[0, target.space.free], values[target.space.free])
 
-    variables = {name: value for name, (_, value) in model.reported(model.split(at.values[0])).items()}
+    variables = {
+        name: value for name, (_, value) in model.reported(model.split(at.values[0])).items()
+    }
     expected = plain_log_likelihood(problem, variables)
     assert_allclose(at.log_likelihood, expected.sum(), rtol=1e-9)
-    assert_allclose(model.laws(at.values[0]).log_likelihood(model.sample, model.sample.values), expected, atol=1e-8)
+    assert_allclose(
+        model.laws(at.values[0]).log_likelihood(model.sample, model.sample.values),
+        expected,
+        atol=1e-8,
+    )
     steps = np.full(point.size, 1e-4)
     slopes = gradient(lambda *z: log_densities(target, np.array([z]))[0], point[0], steps)
     assert_allclose(at.gradient[0], slopes, rtol=1e-6, atol=1e-5)
-    jacobian = gradient(lambda *z: to_values(target, np.array([z]))[0, target.space.free], point[0], steps)
+    jacobian = gradient(
+        lambda *z: to_values(target, np.array([z]))[0, target.space.free], point[0], steps
+    )
     assert_allclose(at.log_jacobian, np.linalg.slogdet(jacobian)[1], atol=1e-7)
 
 
@@ -61,15 +73,21 @@ def assert_same_density(model, seed):
     variables = [model.rvs_to_values[variable] for variable in recognise(model).variables]
     graphs = [model.logp(), model.dlogp(recognise(model).variables)]
     logp, slopes = model.compile_fn(graphs, inputs=variables, mode=UNCOMPILED)(values)
-    assert_allclose(logp + log_jacobian, log_densities(placement.landscape.target, point), rtol=1e-9)
+    assert_allclose(
+        logp + log_jacobian, log_densities(placement.landscape.target, point), rtol=1e-9
+    )
     assert_allclose(placement.to_point(values), point[0], atol=1e-7)
 
     free, (centres, scales) = placement.chart.space.free, placement.anchors[:2]
     own = centres[free] + scales[free] * np.hstack([np.ravel(v) for v in values.values()])
-    assert_allclose(slopes, survey(placement.chart, own[None]).gradient[0] * scales[free], atol=1e-6)
+    assert_allclose(
+        slopes, survey(placement.chart, own[None]).gradient[0] * scales[free], atol=1e-6
+    )
 
 
-@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 40))])
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 40))]
+)
 def test_the_pymc_model_has_the_compiled_density_and_gradient(seed):
     problem = random_problem(seed)
     assert_same_density(gsn.build_model(problem.data, problem.priors, **problem.keywords), seed)
@@ -82,7 +100,9 @@ def test_so_do_the_other_builders(rng, name):
     if name == "hierarchical":
         model = gsn.build_hierarchical_model(x[:, 1], np.arange(60) % 4)
     else:
-        model = gsn.build_multivariate_model(x, resolution=[1e-3, 0, 0.5] if name == "rounded vectors" else 0)
+        model = gsn.build_multivariate_model(
+            x, resolution=[1e-3, 0, 0.5] if name == "rounded vectors" else 0
+        )
     assert_same_density(model, 0)
 
 
@@ -92,7 +112,11 @@ def test_so_do_the_other_builders(rng, name):
         {"location": True},
         {"log": True, "zeros": True},
         {"components": 2, "location": True},
-        {"formula": ["y ~ C(g)", "scale ~ C(g)"], "censoring": "gone", "truncation": ("entry", None)},
+        {
+            "formula": ["y ~ C(g)", "scale ~ C(g)"],
+            "censoring": "gone",
+            "truncation": ("entry", None),
+        },
     ],
 )
 def test_rows_that_share_their_parameters_are_summed_by_panels(rng, keywords):
@@ -108,7 +132,9 @@ def test_rows_that_share_their_parameters_are_summed_by_panels(rng, keywords):
     # The panels stand in for the observations: spoiling most of those changes nothing.
     spoilt = target.tally.observations.copy()
     spoilt[-1, np.abs(spoilt[1] - 7) < 0.5] *= 2
-    at = log_densities(target._replace(tally=target.tally._replace(observations=spoilt)), points[:1])
+    at = log_densities(
+        target._replace(tally=target.tally._replace(observations=spoilt)), points[:1]
+    )
     assert_allclose(at, log_densities(target, points[:1]), rtol=2e-3)
 
 

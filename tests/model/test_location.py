@@ -33,7 +33,9 @@ def test_fit_sample_and_evidence_match_the_reference(name):
     assert_matches_case(gsn.fit(x, priors, location=True, random_seed=1), name, cases=SHIFTED)
     with gsn.build_model(x, priors, location=True):
         assert_matches_case(pm.sample(**QUIET), name, cases=SHIFTED)
-    assert abs(gsn.log_evidence(x, priors, random_seed=1).value - SHIFTED[name]["log_evidence"]) < 0.05
+    assert (
+        abs(gsn.log_evidence(x, priors, random_seed=1).value - SHIFTED[name]["log_evidence"]) < 0.05
+    )
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1, 1e6), (-1e-5, 3)])
@@ -71,16 +73,22 @@ def test_the_estimate_is_never_a_spike_on_the_least_value(seed):
 def test_a_normal_optimum_has_no_mu(rng):
     x = stats.norm.ppf(np.linspace(0.03, 0.97, 40), 50, 2)
     found = gsn.fit_mle(x, location=True)
-    assert_allclose([found.location, found.mu, found.sigma, found.p], [50, 0, x.std(), 1], atol=1e-6)
+    assert_allclose(
+        [found.location, found.mu, found.sigma, found.p], [50, 0, x.std(), 1], atol=1e-6
+    )
 
 
 def test_the_distribution_takes_a_location(rng):
     x = simulate(rng, 2, 1, 0.5, 30) + 4
     law, options = gsn.GSN.dist(2, 1, 0.5, location=4), {"mode": "FAST_COMPILE"}
     assert_allclose(pm.logp(law, x).eval(**options), brute("logpdf", x - 4, 2, 1, 0.5))
-    assert_allclose(pm.logcdf(law, x).eval(**options), brute("logcdf", x - 4, 2, 1, 0.5), atol=1e-12)
+    assert_allclose(
+        pm.logcdf(law, x).eval(**options), brute("logcdf", x - 4, 2, 1, 0.5), atol=1e-12
+    )
     assert_allclose(pm.icdf(law, 0.3).eval(**options), geomskewnorm.ppf(0.3, 2, 1, 0.5, 4))
-    assert_mean(pm.draw(gsn.GSN.dist(2, 1, 0.5, location=4, size=4000), random_seed=1, **options), 8)
+    assert_mean(
+        pm.draw(gsn.GSN.dist(2, 1, 0.5, location=4, size=4000), random_seed=1, **options), 8
+    )
     with pm.Model() as model:
         gsn.GSN("x", 2, 1, 0.5, location=pm.Flat("shift"), observed=x)
     step, point = 1e-4, {"shift": 3.5}
@@ -98,7 +106,10 @@ def test_the_log_form_is_in_the_datas_units(rng):
     assert_allclose(own.log_likelihood, of_logs.log_likelihood - np.log(x).sum())
     lognormal = stats.lognorm(*stats.lognorm.fit(x, floc=0)).logpdf(x).sum()
     assert_allclose(gsn.fit_mle(x, log=True, fixed={"p": 1}).aic, 4 - 2 * lognormal)
-    evidence = gsn.log_evidence(x, log=True, random_seed=1), gsn.log_evidence(np.log(x), location=True, random_seed=2)
+    evidence = (
+        gsn.log_evidence(x, log=True, random_seed=1),
+        gsn.log_evidence(np.log(x), location=True, random_seed=2),
+    )
     assert abs(evidence[0].value + np.log(x).sum() - evidence[1].value) < 0.05
 
 
@@ -114,15 +125,24 @@ def test_estimates_under_the_log_form(rng, mu, is_finite):
     theta = {"mu": mu, "sigma": 0.2, "p": 0.5}
     x = np.exp(simulate(rng, *theta.values(), 500))
     idata = gsn.fit(x, theta | {"location": (0, 1e-9)}, log=True, random_seed=1)
-    table, law = gsn.bayes_estimates(idata, quantiles=0.9, thresholds=2)["mean"], geomskewnorm(**theta)
+    table, law = (
+        gsn.bayes_estimates(idata, quantiles=0.9, thresholds=2)["mean"],
+        geomskewnorm(**theta),
+    )
     assert np.isfinite(table["mean"]) == is_finite
     expected = law.mgf(1), np.exp(law.ppf(0.9)), law.sf(np.log(2))
     assert_allclose(table[["mean", "quantile 0.9", "P(X > 2)"]], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("keywords", [{"location": True}, {"formula": ["y ~ x + (1 + x | g)", "scale ~ x"]}])
+@pytest.mark.parametrize(
+    "keywords", [{"location": True}, {"formula": ["y ~ x + (1 + x | g)", "scale ~ x"]}]
+)
 def test_the_prior_predictive_is_near_the_data(rng, keywords):
-    rows = pd.DataFrame({"y": 1e6 + simulate(rng, 3, 1, 0.5, 60), "x": rng.normal(5, 2, 60), "g": np.arange(60) % 5})
+    rows = pd.DataFrame(
+        {"y": 1e6 + simulate(rng, 3, 1, 0.5, 60), "x": rng.normal(5, 2, 60), "g": np.arange(60) % 5}
+    )
     model = gsn.build_model(rows if "formula" in keywords else rows.y, **keywords)
-    (draws,) = pm.sample_prior_predictive(500, model, random_seed=1, compile_kwargs={"mode": "FAST_COMPILE"}).prior_predictive.data_vars.values()
+    (draws,) = pm.sample_prior_predictive(
+        500, model, random_seed=1, compile_kwargs={"mode": "FAST_COMPILE"}
+    ).prior_predictive.data_vars.values()
     assert np.quantile(abs(draws - 1e6), 0.95) < 100 * rows.y.std()

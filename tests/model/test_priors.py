@@ -9,9 +9,9 @@ from scipy import stats
 import gsn_pymc as gsn
 from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
-from gsn_pymc.model.target import log_densities
 from gsn_pymc.model.priors import LogUniform, Priors, as_priors
+from gsn_pymc.model.target import log_densities
+from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
 from tests.answers import SoftEnds, assert_recovers, simulate
 from tests.plain import target_of
 

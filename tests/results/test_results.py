@@ -80,7 +80,9 @@ def test_stored_larger_models_give_their_pointwise_likelihood(kind):
     if kind == "regression":
         arguments = (x - idata.constant_data.X @ draw.beta, *theta)
         is_censored = np.isinf(idata.constant_data.censored_above)
-        expected = np.where(is_censored, geomskewnorm.logsf(*arguments), geomskewnorm.logpdf(*arguments))
+        expected = np.where(
+            is_censored, geomskewnorm.logsf(*arguments), geomskewnorm.logpdf(*arguments)
+        )
     elif kind == "hierarchical":
         expected = geomskewnorm.logpdf(x, *np.array(theta)[:, idata.constant_data.group_index])
     else:

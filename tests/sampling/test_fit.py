@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import gsn_pymc as gsn
-from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.model.target import log_densities
+from gsn_pymc.search.posterior import make_posterior
 from tests.answers import (
     CASES,
     PARAMETERS,

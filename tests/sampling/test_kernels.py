@@ -80,7 +80,9 @@ def proposal(name, rng, target):
 
 
 def log_jacobian(point, candidate):
-    return np.subtract(*unfolded(stretched_prior(), np.array([point, candidate.point])).log_jacobian)
+    return np.subtract(
+        *unfolded(stretched_prior(), np.array([point, candidate.point])).log_jacobian
+    )
 
 
 @pytest.mark.parametrize("name", ["report", "independent", "nearby", "ridge", "map"])
@@ -95,7 +97,10 @@ def test_proposals_keep_the_law(rng, target, name):
         ("map", lambda point, candidate: 0.0),
         ("report", log_jacobian),
         ("ridge", log_jacobian),
-        ("report", lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate)),
+        (
+            "report",
+            lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate),
+        ),
         ("ridge", lambda point, candidate: candidate.log_hastings - log_jacobian(point, candidate)),
     ],
 )

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.model.target import log_density
+from gsn_pymc.search.posterior import make_posterior
 from tests.answers import case, simulate
 from tests.plain import to_points
 

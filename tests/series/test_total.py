@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gsn_pymc.data.sample import Sample
-from gsn_pymc.model.target import survey
 from gsn_pymc.model.priors import Priors
+from gsn_pymc.model.target import survey
 from gsn_pymc.series.elementwise import log_likelihood
 from tests.answers import simulate
 from tests.plain import log_likelihood_of, target_of, to_points, to_thetas

@@ -41,7 +41,7 @@ class SymbolicLaws(Laws):
     """Laws whose parameters are tensors."""
 
     xp = pt
-    log_mass = staticmethod(log_likelihood)  # type: ignore[assignment]
+    log_mass = staticmethod(log_likelihood)
 
     @staticmethod
     def quantile(*arguments: Any) -> Any:

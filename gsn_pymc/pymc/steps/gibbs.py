@@ -20,11 +20,9 @@ from gsn_pymc.series.counts import linked_complete
 
 def latent_counts(model: pm.Model, found: Recognised | None) -> TensorVariable | None:
     """Return the model's N, provided that it can be summed out: nothing else depends on it."""
-    for variable in model.free_RVs if found else ():
-        if (
-            isinstance(variable.owner.op, CountRV)
-            and variable.owner.inputs[0] in found.observed.owner.inputs
-        ):  # type: ignore[union-attr]
+    inputs = found.observed.owner.inputs if found else []
+    for variable in model.free_RVs:
+        if isinstance(variable.owner.op, CountRV) and variable.owner.inputs[0] in inputs:
             others = [
                 term for term in (*model.basic_RVs, *model.potentials) if term is not variable
             ]

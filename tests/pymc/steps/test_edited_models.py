@@ -9,11 +9,19 @@ from pymc.step_methods import STEP_METHODS
 from scipy import stats
 
 import gsn_pymc as gsn
+from gsn_pymc.pymc.recognition import recognise
 from gsn_pymc.pymc.steps import sample_call
 from gsn_pymc.pymc.steps.automatic import NUTSWithJumps
-from gsn_pymc.pymc.recognition import recognise
 from gsn_pymc.pymc.steps.nuts import CompiledNUTS
-from tests.answers import QUIET, assert_matches_case, assert_mean, assert_recovers, brute, case, simulate
+from tests.answers import (
+    QUIET,
+    assert_matches_case,
+    assert_mean,
+    assert_recovers,
+    brute,
+    case,
+    simulate,
+)
 
 # Most of these runs are short, and compiling them would take far longer.
 PLAIN = QUIET | {"compile_kwargs": {"mode": "FAST_COMPILE"}, "compute_convergence_checks": False}
@@ -103,7 +111,9 @@ def test_a_regression_is_searched_again_for_new_observations(rng):
     x = rng.normal(size=(400, 2))
     y = x[:, 0] + simulate(rng, 5, 0.3, 0.4, 400)
     model = pm.observe(gsn.build_regression_model(x, y / 2), {"y": y})
-    assert_recovers(pm.sample(model=model, **QUIET).posterior, {"mu": 5, "beta": np.array([0, 1, 0])})
+    assert_recovers(
+        pm.sample(model=model, **QUIET).posterior, {"mu": 5, "beta": np.array([0, 1, 0])}
+    )
 
 
 @pytest.mark.parametrize(
