@@ -13,6 +13,7 @@ import pytensor.tensor as pt
 import gsn_pymc as gsn
 from benchmarks import baseline
 from benchmarks.tools import QUIET, contest, least_ess, simulate
+from gsn_pymc.pymc.distributions.recorded import SymbolicLaws
 from gsn_pymc.stats import geomskewnorm
 
 SIZE = 2000
@@ -35,8 +36,8 @@ def builders(rng):
     }
 
 
-def by_hand_scalar(value, given):
-    return baseline.logp(value - given.location, given.mu, given.sigma, given.p)
+def by_hand_scalar(x, upper, *theta):
+    return baseline.logp(x, *theta)
 
 
 def by_hand_vector(op, along, off_axis, length, dimensions, p):
@@ -62,12 +63,9 @@ def rows():
         ess_rate(model, draws=10, tune=10)
         ours = ess_rate(model)
         with (
-            mock.patch("gsn_pymc.pymc.distributions.recorded.recorded_logp", by_hand_scalar),
+            mock.patch.object(SymbolicLaws, "log_mass", staticmethod(by_hand_scalar)),
             mock.patch("gsn_pymc.pymc.distributions.gsn.grouped", return_value=None),
-            mock.patch(
-                "gsn_pymc.pymc.distributions.gsn.log_likelihood",
-                lambda x, _, *t: baseline.logp(x, *t),
-            ),
+            mock.patch("gsn_pymc.pymc.distributions.gsn.log_likelihood", by_hand_scalar),
             mock.patch("gsn_pymc.pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
         ):
             theirs = ess_rate(model, nuts_sampler="nutpie", draws=500, tune=250)

@@ -61,5 +61,5 @@ def rows():
     seconds, table = timed(
         gsn.fit_many, dict(enumerate(x[:100_000].reshape(1000, 100))), progressbar=False
     )
-    result = f"{seconds:.0f} s on two cores, {(table.problem != '').sum() // 3} flagged"
+    result = f"{seconds:.0f} s on two cores, {table.group[table.problem != ''].nunique()} flagged"
     yield alone("`fit_many`, 1,000 sets of 100", result)

@@ -1,4 +1,4 @@
-"""A progress bar that only long runs show, and Ctrl-C that only stops between stretches."""
+"""A progress bar that only long runs show, and Ctrl-C that only stops between batches."""
 
 import signal
 import threading

@@ -139,6 +139,7 @@ class GeomSkewNorm(rv_continuous):
         unless that is None or a guess ``loc=`` is given. The search is global, so the values of
         starting guesses are ignored.
         """
+        from gsn_pymc.model.keywords import describe
         from gsn_pymc.search.optimum import fit_mle
 
         loc, scale = kwds.pop("floc", None if "loc" in kwds else 0.0), kwds.pop("fscale", 1.0)
@@ -152,7 +153,10 @@ class GeomSkewNorm(rv_continuous):
             raise TypeError(f"geomskewnorm.fit is by maximum likelihood, without {list(kwds)}.")
         if (loc or 0, scale) != (0, 1):
             data = _standardised(data, loc or 0, as_positive(scale, "fscale"))
-        estimate = fit_mle(data, fixed=fixed, location=loc is None, zeros=False)
+        model = describe(data, fixed, location=loc is None)
+        if model.has_atom:
+            raise ValueError("data has more exact zeros than GSN explains. Use gsn_pymc.fit_mle.")
+        estimate = fit_mle(model.sample, fixed=fixed, location=loc is None, zeros=False)
         loc = scale * estimate.location if loc is None else loc
         return estimate.mu, estimate.sigma, estimate.p, loc, scale
 

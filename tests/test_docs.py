@@ -15,15 +15,22 @@ def code_in(page):
     return "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 
 
+PROGRAMS = {page.stem: code for page in PAGES if (code := code_in(page))}
+# The released manual's programs, where today's does not run them anyway.
+for path in sorted((ROOT / "tests" / "reference" / "released").glob("*.txt")):
+    if path.read_text() not in PROGRAMS.get(path.stem, ""):
+        PROGRAMS[f"released {path.stem}"] = path.read_text()
+
+
 @pytest.mark.filterwarnings(
     "ignore:This process .* is multi-threaded", "ignore:os.fork", "ignore:.*Pareto"
 )
-@pytest.mark.parametrize("page", list(filter(code_in, PAGES)), ids=lambda page: page.stem)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_examples_run(name, tmp_path, monkeypatch):
     (tmp_path / "models").symlink_to(ROOT / "models")
     monkeypatch.chdir(tmp_path)
     namespace = {}
-    exec(compile(code_in(page), page.name, "exec"), namespace)
+    exec(compile(PROGRAMS[name], name, "exec"), namespace)
     plt.close("all")
     assert namespace["gsn"] is gsn_pymc
 

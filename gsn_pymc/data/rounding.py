@@ -135,7 +135,7 @@ def _with_filled_values(grid: Grid, distinct: np.ndarray, counts: np.ndarray) ->
     """Widen the cell of a value with far more copies than any other, as a filled-in mean has.
 
     The cell reaches over as many other values on each side, so no law gains by a spike there.
-    Zero and the extremes are left alone: heaps there are real or come from censoring (``heaps.py``).
+    Zero and the extremes are left to ``heaps.py``: heaps there are real, or come from censoring.
     """
     most = min(_MOST_FILLED_VALUES + 1, len(counts))
     tops = np.argpartition(-counts, most - 1)[:most]

@@ -82,7 +82,9 @@ class Description(Model):
     def variables(self) -> list[Variable]:
         size = self.components
         shape, dims = ((size,), (COMPONENT,)) if size > 1 else ((), ())
-        variables = [Variable(self.scalar_name(n), self._marginal(n), shape, dims, n) for n in _SCALARS]
+        variables = [
+            Variable(self.scalar_name(n), self._marginal(n), shape, dims, n) for n in _SCALARS
+        ]
         variables += [sticks_variable(size, self.concentration)] * (size > 1)
         variables += [Variable("zero_probability", self._marginal("zero_probability"), reach=2.0)]
         variables += [variable for term in self.coefficients for variable in term.variables]

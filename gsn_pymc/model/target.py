@@ -14,8 +14,8 @@ from gsn_pymc.model.coordinates import Space, fold_gradient, unfold
 from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
 from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
 from gsn_pymc.model.pooling import GROUPS
-from gsn_pymc.threads import by_threads
 from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
+from gsn_pymc.threads import by_threads
 
 _WORTH_THREADS = 50_000
 """In observations times points, which take about a tenth of a microsecond each."""
@@ -126,7 +126,9 @@ def survey(target: Target, points: np.ndarray, gradient: bool = True, keep: bool
     work = np.zeros((len(points) * keep, *shape))
 
     def of(rows: slice) -> np.ndarray:
-        return _survey(target, points[rows], gradients[rows], work[rows] if keep else np.zeros((1, *shape)))
+        return _survey(
+            target, points[rows], gradients[rows], work[rows] if keep else np.zeros((1, *shape))
+        )
 
     cost = len(points) * max(target.tally.observations.shape[1], len(target.predictors.design))
     logs = np.hstack(by_threads(of, len(points), target.likelihood and cost > _WORTH_THREADS))

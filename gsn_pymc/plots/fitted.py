@@ -48,10 +48,10 @@ def plot_density(
     laws, values = draws.laws, sample.values
     sigma = np.median(draws.variables["sigma"]) * (np.median(values[values > 0]) if laws.log else 1)
     edges: Any = _bin_edges(sample, sigma) if bins is None else bins
-    rest, shown = 1.0, values
+    rest, shown, title = 1.0, values, None
     if laws.zero_probability is not None:  # the atom has no density, so it is left out of the bars
         rest, shown = 1 - laws.zero_probability, values[values != 0]
-        ax.plot([], [], " ", label=f"and P(0) = {np.median(laws.zero_probability):.3g}")
+        title = f"besides P(0) = {np.median(laws.zero_probability):.3g}"
     heights, edges = np.histogram(shown, edges, density=True)
     style: Any = {"color": "0.85", "edgecolor": "white", "lw": 0.4, "label": "data"}
     ax.hist(edges[:-1], edges, weights=heights * len(shown) / len(values), **style)
@@ -73,7 +73,7 @@ def plot_density(
             grid, fits[name].distribution.pdf(grid), "--", color=f"C{number}", lw=1.1, label=name
         )
     ax.set_xlim(grid[0], grid[-1])
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, title=title)
     return ax
 
 

@@ -45,12 +45,17 @@ def statistic_type(name: str) -> type:
 
 def to_datatree(
     posterior: Posterior[Description],
-    variables: Labelled,
+    values: np.ndarray,
     statistics: Mapping[str, np.ndarray],
     counts: np.ndarray,
 ) -> xr.DataTree:
-    """Lay out a compiled sampler's draws as ``pm.sample`` does, but for its working variables."""
-    model = posterior.model
+    """Lay out a compiled sampler's draws as ``pm.sample`` does.
+
+    That includes the working variables, which PyMC's predictions would otherwise draw anew.
+    """
+    model, free = posterior.model, posterior.model.split(values)
+    variables = posterior.reported(values)
+    variables |= {v.name: (v.dims, free[v.name]) for v in model.variables if v.is_free}
     anchors: Labelled = {
         f"{name}_anchor": ((), rows)
         for name, rows in Anchors.of(posterior).by_variable(model).items()
@@ -63,7 +68,7 @@ def to_datatree(
     def dataset(arrays: Labelled, lead: tuple[str, ...] = ()) -> xr.DataTree:
         data = {
             name: (
-                (*lead, *dims) or [f"{name}_dim_{i}" for i in range(np.ndim(array))],
+                (*lead, *(dims or (f"{name}_dim_{i}" for i in range(np.ndim(array) - len(lead))))),
                 np.array(array, order="C"),
             )
             for name, (dims, array) in arrays.items()
@@ -156,8 +161,8 @@ class Draws:
                 "hierarchical model" if GROUP_INDEX in constants else "regression with covariates"
             )
             raise ValueError(
-                f"A {kind} has another distribution at each row. Use predict(model, idata, new_rows)"
-                ', or select one group of a hierarchical model, as in idata.sel(group="A").'
+                f"A {kind} has another distribution at each row. Use predict(model, idata, "
+                'new_rows), or select a group of a hierarchical model: idata.sel(group="A").'
             )
         return single
 

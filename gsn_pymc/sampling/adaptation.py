@@ -64,7 +64,7 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
         if number and efficiency > good and ratios.max() < largest_ratio:
             if size <= 4:  # in more dimensions, so few points would only add noise
                 proposal = blend([_refit(fitted, points, weights), *parts[1:]], _SHARES)
-            return proposal, 1 if number < 3 and efficiency > 0.8 else 2
+            return proposal, 1 if number < 3 else 2
         if (
             number >= 3
             and efficiency > good - 0.03 * number

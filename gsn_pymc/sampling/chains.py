@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -119,7 +119,7 @@ class MetropolisChain(Chain):
 class NutsOptions(NamedTuple):
     """``thin`` is the number of transitions for each draw after warm-up."""
 
-    target_accept: float = 0.9
+    target_accept: float
     max_treedepth: int = 10
     thin: int = 1
 
@@ -136,10 +136,11 @@ class NutsChain(Chain):
         rng: np.random.Generator,
         tune: int,
         start: np.ndarray | None = None,
-        options: NutsOptions = NutsOptions(),  # noqa: B008
+        **options: Any,
     ) -> None:
         super().__init__(landscape, rng, tune, start)
-        self.options, self.metric = options, landscape.metric
+        self.options = NutsOptions(landscape.target_accept)._replace(**options)
+        self.metric = landscape.metric
         self.jumps = landscape.jumps_beside_another_sampler
         self.step_size = start_step_size(0.7 * len(self.state.point) ** -0.25)
         self.leaps: list[np.ndarray] = []

@@ -19,7 +19,7 @@ from gsn_pymc.results.convergence import MAX_DIVERGENT, MIN_ESS, convergence_pro
 from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.results.tree import require_memory, to_datatree
 from gsn_pymc.sampling.adaptation import MOST_MOVES
-from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain, NutsOptions
+from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain
 from gsn_pymc.sampling.driver import run_chains
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.posterior import posterior_of, require_plain
@@ -106,7 +106,8 @@ def fit(
         running = [kind(landscape, child, warm_up, **options) for child in rng.spawn(chains)]
         points, statistics, counts = run_chains(running, draws, kept_counts, progressbar)
         values = to_values(landscape.target, points.reshape(-1, points.shape[2]))
-        variables = posterior.reported(values.reshape(*points.shape[:2], -1))
+        values = values.reshape(*points.shape[:2], -1)
+        variables = posterior.reported(values)
         named.clear()
         named |= dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
         problems = convergence_problems(variables, posterior.model.coords, named.get("diverging"))
@@ -118,7 +119,7 @@ def fit(
     mend = _MENDS.get(method, "Raise draws, or narrow the priors.")
     problem = " ".join(["The run has not converged.", *problems, mend]) * bool(problems)
 
-    idata = to_datatree(posterior, variables, named, counts)
+    idata = to_datatree(posterior, values, named, counts)
     idata.attrs |= {
         "method": method,
         "model": posterior.model.equation(),
@@ -143,7 +144,7 @@ def _plan(
         yield JumpChain, {}
     yield NutsChain, {}
     has_diverged = last["diverging"].mean() > MAX_DIVERGENT
-    yield NutsChain, {"options": NutsOptions(0.99, thin=2) if has_diverged else NutsOptions(thin=3)}
+    yield NutsChain, {"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3}
 
 
 def compare_samplers(

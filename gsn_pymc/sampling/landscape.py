@@ -48,7 +48,10 @@ class Landscape[M: Model]:
             return charted(posterior.target, units=posterior.units)
         smooth, charts = is_smooth(model, posterior.values[None])[0], []
         for kind in np.unique([smooth, smooth | True, smooth & False], axis=0):
-            target, units = with_location_chart(model, posterior.target, posterior.values, kind), posterior.units.copy()
+            target, units = (
+                with_location_chart(model, posterior.target, posterior.values, kind),
+                posterior.units.copy(),
+            )
             units[: model.components] *= ~target.space.by_moments
             charts.append(charted(target, units=units))
         return min(charts, key=self._roughness)
@@ -58,7 +61,9 @@ class Landscape[M: Model]:
         posterior = self.posterior
         mode = restated(posterior.model, posterior.target, target, posterior.modes[0])
         noise = np.zeros((_TRIAL_POINTS, len(mode.point)))
-        noise[:, : len(mode.covariance)] = np.random.default_rng(0).normal(0, 1.5, (_TRIAL_POINTS, len(mode.covariance)))
+        noise[:, : len(mode.covariance)] = np.random.default_rng(0).normal(
+            0, 1.5, (_TRIAL_POINTS, len(mode.covariance))
+        )
         heights = log_densities(target, mode.point + Metric.at(mode).coloured(noise))
         misses = np.abs(heights - mode.log_density + np.square(noise).sum(axis=1) / 2)
         return float(np.log1p(np.nan_to_num(misses, nan=1e6, posinf=1e6)).mean())
@@ -79,6 +84,11 @@ class Landscape[M: Model]:
     def has_proposal(self) -> bool:
         mode = self.modes[0]
         return len(mode.point) <= _MOST_FOR_A_PROPOSAL and not mode.blocks.size
+
+    @property
+    def target_accept(self) -> float:
+        """NUTS's default. Without a proposal's help, narrow places need shorter steps."""
+        return 0.9 if self.has_proposal else 0.95
 
     @cached_property
     def jumps(self) -> Jumps:

@@ -181,7 +181,7 @@ def level_modes(
     have several.
     """
     terms, nothing = _intercepts(model), np.empty((0, len(values)))
-    has_teeth = abs(values[0]) > 1.5 * values[1] and "location" in terms
+    has_teeth = abs(values[0]) > 3 * values[1] and "location" in terms
     if (
         model.components > 1
         or model.priors.p == 1

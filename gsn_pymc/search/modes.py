@@ -22,6 +22,7 @@ from gsn_pymc.search.terms import guide_for
 from gsn_pymc.search.vectors import vector_guide
 
 _CLIMBS, _MOST_POLISHED, _ROUNDS = 8, 200, 4
+_GROUPED_ROWS = 400_000
 
 
 @np.errstate(all="ignore")
@@ -124,9 +125,12 @@ def _polished(
 def _scan(model: Model, target: Target, guide: Guide) -> np.ndarray:
     """Return the best polished guesses, no two of them alike."""
     others = guide.others
-    if len(others) > 2 * _MOST_POLISHED:
+    # With groups no thinned data stand in for the whole, so each guess is dear.
+    most = max(10, _GROUPED_ROWS // len(model)) if len(target.space.groups) else _MOST_POLISHED
+    most = min(most, _MOST_POLISHED)
+    if len(others) > 2 * most:
         heights = log_densities(target, to_points(target, others))
-        others = others[np.argsort(-heights)[:_MOST_POLISHED]]
+        others = others[np.argsort(-heights)[:most]]
     guesses = np.vstack([guide.smooth, others])
     points, heights = _polished(target, guide, guesses, guide.em_steps, len(model))
     mu, sigma, p = model.thetas(to_values(target, points))

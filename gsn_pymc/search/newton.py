@@ -143,7 +143,7 @@ def climb(
     # A flat direction is reported as a few log units wide. Groups can be much further apart.
     flat = (2e-8 if levels else 0.02) / size
     alive, active = np.ones(count, dtype=bool), np.arange(count)
-    for _ in range(_MOST_STEPS):
+    for step in range(_MOST_STEPS):
         if len(active) == 0:
             break
         scales, reach = scales_at(points[active]), radii[active, None]
@@ -176,6 +176,8 @@ def climb(
         gradients[moved] = trial_gradients[better]
         radii[active] = np.where(better, np.maximum(radii[active], 2 * lengths), lengths / 4)
         alive &= ~_shadowed(points[:, :shared], values, precisions, alive)
+        if levels and step >= 3:  # such climbs are dear, so give up those that lie far behind
+            alive[active] &= values[active] + 3 * expected > values.max() - 30 - 0.02 * size
         active = active[(expected > tolerance) & (radii[active] > 1e-6) & alive[active]]
     return [
         Mode(points[i], float(values[i]), inverse(precisions[i]), regressions[i], blocks[i])

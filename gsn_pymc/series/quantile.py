@@ -34,7 +34,7 @@ def quantile(law: Law, log_below: float, log_above: float) -> float:
         low, high = (low, x) if excess > 0 else (x, high)
         if low == _LARGEST or high == -_LARGEST:
             return x * math.inf
-        # Newton's step on the log tail, unless the flat stretches of a comb mislead it.
+        # Newton's step on the log tail, unless the flat parts of a comb mislead it.
         step = -excess * math.exp(log_tail - density(law, x).log)
         if x + step == x and abs(excess) < 1e-3:
             break

@@ -158,6 +158,21 @@ def test_groups_a_scale_the_log_form_and_censoring_together(rng):
     assert_allclose(np.log(table["median"]), median, atol=0.3)
 
 
+def test_pymc_takes_the_result_of_fit(rng):
+    rows, _ = trial(rng)
+    keywords = {
+        "formula": ["time ~ x + (1 + arm | g)", "scale ~ x"],
+        "log": True,
+        "censoring": "gone",
+    }
+    idata = gsn.fit(rows, draws=5, tune=5, chains=1, warn=False, random_seed=1, **keywords)
+    options = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    theirs = pm.compute_log_likelihood(
+        idata.copy(), model=gsn.build_model(rows, **keywords), **options
+    )
+    assert_allclose(theirs.log_likelihood.y, gsn.add_log_likelihood(idata).log_likelihood.y)
+
+
 def test_delayed_entry(rng):
     rows = pd.DataFrame({"x": rng.normal(size=3000), "entry": rng.uniform(0, 12, 3000)})
     rows["y"] = 3 + rows.x + simulate(rng, 2, 0.5, 0.5, 3000)

@@ -65,16 +65,9 @@ def test_replicates_follow_the_estimates(rng, keywords):
     priors = {"p": (30, 10), "sigma": (20, 4)}
     idata = gsn.fit(x, priors, draws=150, random_seed=1, warn=False, **keywords)
     table = gsn.bayes_estimates(idata, thresholds=0.7)["mean"]
-    by_pymc = (
-        pm.sample_posterior_predictive(
-            idata,
-            gsn.build_model(x, priors, **keywords),
-            progressbar=False,
-            random_seed=1,
-            compile_kwargs={"mode": "FAST_COMPILE"},
-        )
-        if "components" not in keywords
-        else idata
+    options = {"progressbar": False, "random_seed": 1, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    by_pymc = pm.sample_posterior_predictive(
+        idata, gsn.build_model(x, priors, **keywords), **options
     )
     for result in (gsn.add_posterior_predictive(idata, 1), by_pymc):
         new = result.posterior_predictive.x
@@ -113,6 +106,7 @@ def test_moments_and_quantiles_include_the_atom(rng):
         gsn.outlier_scores,
         gsn.intrinsic_bayes_factors,
         gsn.ridge_profile,
+        geomskewnorm.fit,
         lambda x: gsn.fit(x, method="mh"),
         lambda x: gsn.empirical_bayes(x, np.arange(200) % 4),
     ],

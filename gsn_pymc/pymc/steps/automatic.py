@@ -15,7 +15,7 @@ from gsn_pymc.pymc.distributions.counts import CountRV
 from gsn_pymc.pymc.recognition import Recognised, recognise
 from gsn_pymc.pymc.steps.gibbs import GSNGibbs, latent_counts
 from gsn_pymc.pymc.steps.jump import GSNJump
-from gsn_pymc.pymc.steps.nuts import CompiledNUTS
+from gsn_pymc.pymc.steps.nuts import OPTIONS, CompiledNUTS
 from gsn_pymc.pymc.steps.sample_call import SampleCall, current_sample_call
 from gsn_pymc.series.elementwise import count_moments
 
@@ -38,14 +38,9 @@ class NUTSWithJumps(BlockedStep):
         common = {"model": model, "initial_point": initial_point, "compile_kwargs": compile_kwargs}
         found, is_alone = recognise(model), len(vars) == len(model.value_vars)
         assert found is not None
-        if (
-            found.is_whole
-            and is_alone
-            and call.init == "auto"
-            and options.keys() <= {"target_accept", "max_treedepth"}
-        ):
-            return CompiledNUTS(vars, **common, **options)
-        options.setdefault("target_accept", 0.9 if found.placement.landscape.has_proposal else 0.95)
+        if found.is_whole and is_alone and call.init == "auto" and options.keys() <= OPTIONS.keys():
+            return CompiledNUTS(vars, options=options, **common)
+        options.setdefault("target_accept", found.placement.landscape.target_accept)
         if call.init != "auto" and is_alone:
             nuts = call.initialised_nuts(**options)
         else:

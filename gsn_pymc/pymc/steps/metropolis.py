@@ -1,4 +1,4 @@
-"""The report's Metropolis-Hastings as a step method."""
+"""Garg's Metropolis-Hastings as a step method."""
 
 from functools import partial
 from typing import Any, ClassVar

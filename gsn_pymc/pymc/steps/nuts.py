@@ -10,7 +10,10 @@ from pymc.blocking import PointType, StatsType
 from gsn_pymc.data.checks import as_count, as_probability
 from gsn_pymc.pymc.steps.base import BuilderStep
 from gsn_pymc.results.tree import statistic_type
-from gsn_pymc.sampling.chains import NutsChain, NutsOptions
+from gsn_pymc.sampling.chains import NutsChain
+
+OPTIONS: dict[str, Any] = {"target_accept": as_probability, "max_treedepth": as_count}
+"""The options of PyMC's NUTS that this one has too, with their checks."""
 
 _ROWS_A_BATCH = 20_000
 """A batch has this many draws over the number of observations, so that the progress bar moves."""
@@ -27,21 +30,12 @@ class CompiledNUTS(BuilderStep):
     }
     _progressbar_config = staticmethod(pm.NUTS._progressbar_config)
 
-    def __init__(
-        self,
-        vars: Any = None,
-        *,
-        target_accept: float = 0.9,
-        max_treedepth: int = 10,
-        **kwargs: Any,
-    ) -> None:
+    def __init__(self, vars: Any = None, *, options: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(vars, **kwargs)
-        self.options = NutsOptions(
-            as_probability(target_accept, "target_accept"), as_count(max_treedepth, "max_treedepth")
-        )
+        self.options = {key: OPTIONS[key](value, key) for key, value in options.items()}
         self._draws: Iterator[tuple[PointType, StatsType]] | None = None
         # Before PyMC starts its processes, each of which would otherwise compile.
-        chain = NutsChain(self.landscape, self.rng, 0, options=self.options)
+        chain = NutsChain(self.landscape, self.rng, 0, **self.options)
         chain.advance(chain.new_batch(0))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -58,7 +52,11 @@ class CompiledNUTS(BuilderStep):
     def _run(self, point: PointType) -> Iterator[tuple[PointType, StatsType]]:
         (tune, draws), start, divergences = self._lengths, self.placement.to_point(point), 0
         chain = NutsChain(
-            self.landscape, self.rng, tune, None if self.is_at_mode(start) else start, self.options
+            self.landscape,
+            self.rng,
+            tune,
+            None if self.is_at_mode(start) else start,
+            **self.options,
         )
         length = max(4, _ROWS_A_BATCH // len(self.landscape.posterior.model))
         while True:
