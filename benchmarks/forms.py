@@ -34,9 +34,9 @@ def jobs():
         wide.assign(y=wide.sum(axis=1) + simulate(100_000)),
         {"formula": formula},
     )
-    tall = wide[:20_000].assign(g=np.arange(20_000) % 1000)
-    tall["y"] = tall.x0 + rng.normal(size=1000)[tall.g] + simulate(20_000)
-    yield "Simulated, 1,000 groups", tall, {"formula": "y ~ x0 + (1 | g)"}
+    tall = wide[:4000].assign(g=np.arange(4000) % 200)
+    tall["y"] = tall.x0 + rng.normal(size=200)[tall.g] + simulate(4000)
+    yield "Simulated, 200 groups", tall, {"formula": "y ~ x0 + (1 | g)"}
 
 
 def rows():

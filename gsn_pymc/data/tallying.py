@@ -52,7 +52,10 @@ def _cells(sample: Sample, values: np.ndarray) -> tuple[Any, ...]:
 def _known(sample: Sample, strata: Any) -> np.ndarray:
     if not any(map(np.ndim, (strata, sample.resolution, *_limits(sample)))):
         values, counts = sample.distinct  # sorted already
-        return np.array(np.broadcast_arrays(strata, *_cells(sample, values), counts), dtype=float)
+        table = np.empty((WEIGHT + 1, len(values)))
+        for row, field in zip(table, (strata, *_cells(sample, values), counts), strict=True):
+            row[:] = field
+        return table
     is_known = np.broadcast_to(~sample.is_censored, len(sample))
     known = sample.select(is_known)
     return merged(_at(strata, is_known), *_cells(known, known.values))

@@ -59,7 +59,7 @@ def panels_for(parts: Sequence[np.ndarray]) -> np.ndarray:
     panels: list[np.ndarray] = []
     offset = 0
     for part in parts:
-        edges = np.searchsorted(part[STRATUM], np.arange(part[STRATUM].max(initial=-1) + 2))
+        edges = np.searchsorted(part[STRATUM], np.arange(part[STRATUM, -1:].sum() + 2))
         for stratum in np.flatnonzero(np.diff(edges) >= WORTHWHILE):
             run = part[:, edges[stratum] : edges[stratum + 1]]
             changes = (run[BELOW:WEIGHT, 1:] != run[BELOW:WEIGHT, :-1]).any(axis=0)

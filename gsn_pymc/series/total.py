@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import f8, types
 
-from gsn_pymc.jit import Linked, jit, jit_inline, jit_inner
+from gsn_pymc.jit import Linked, jit, jit_inline, jit_inner, jit_sum
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block, new_block
 from gsn_pymc.series.law import Law, is_valid, make_law
 from gsn_pymc.series.likelihood import Likelihood, at_point, finite, likelihood, linked_interval
@@ -47,9 +47,9 @@ MU, SIGMA, P, LOCATION, SHARE, SCALE = range(6)
 LAWS_TYPE = f8[:, :, ::1]
 
 _VALUE_TOLERANCE, _GRADIENT_TOLERANCE = 2e-12, 1e-9
-# The work space holds up to ORDER observations: a row for each field, one for the log-likelihood,
-# two for the points that wait for their block, and five partial derivatives for each component.
-_LOG, _WAITING, _JACOBIAN, _PARTIALS = range(WEIGHT + 1, WEIGHT + 5)
+# The work space holds up to ORDER observations: a row for each field, for the log-likelihood and
+# for one component's location and scale, then five partial derivatives for each component.
+_LOG, _LOCATIONS, _SCALES, _PARTIALS = range(WEIGHT + 1, WEIGHT + 5)
 
 
 @jit_inline
@@ -58,9 +58,15 @@ def _linked(x: float, log: bool) -> float:
 
 
 @jit_inline
-def _write(work: np.ndarray, row: int, i: Any, at: Likelihood, scale: float, log: float) -> None:
+def _write(work: np.ndarray, row: Any, i: Any, at: Likelihood) -> None:
     work[row + MU, i], work[row + SIGMA, i], work[row + P, i] = at.d_mu, at.d_sigma, at.d_p
-    work[row + LOCATION, i], work[row + SHARE, i] = -(at.d_lower + at.d_upper) / scale, at.log + log
+    work[row + LOCATION, i], work[row + SHARE, i] = -at.d_lower - at.d_upper, at.log
+
+
+@jit_inline
+def _is_interval(work: np.ndarray, i: int, sigma: float, rounded_below: float) -> bool:
+    is_cell_used = (work[WIDTH, i] == 0) | (sigma * work[_SCALES, i] < rounded_below)
+    return (work[BELOW, i] + work[ABOVE, i] > 0) & is_cell_used
 
 
 @jit_inner
@@ -75,27 +81,39 @@ def _evaluate_component(
     count: int,
 ) -> None:
     """Write one component's partials from ``row`` on, with its log-likelihood in place of SHARE."""
-    waiting = 0
+    has_intervals = is_scaled = False
     for i in range(count):
-        stratum, x, width = np.uint64(work[STRATUM, i]), work[X, i], work[WIDTH, i]
-        location, scale = parameters[LOCATION, stratum], parameters[SCALE, stratum]
-        is_interval = work[BELOW, i] + work[ABOVE, i] > 0
-        if is_interval and (width == 0 or law.sigma * scale < rounded_below):
-            lower = (_linked(x - work[BELOW, i], log) - location) / scale
-            upper = (_linked(x + work[ABOVE, i], log) - location) / scale
-            _write(work, row, i, likelihood(law, lower, upper), scale, -math.log(width or 1.0))
-        else:
-            y = _linked(x, log)
-            block[waiting], work[_WAITING, waiting] = (y - location) / scale, i
-            work[_JACOBIAN, waiting] = -(y if log else 0.0) - (math.log(scale) if scale != 1 else 0)
-            waiting += 1
-        if waiting == BLOCK or (waiting and i == count - 1):
-            evaluate_block(law, block, waiting)
-            for j in range(waiting):
-                own = np.uint64(work[_WAITING, j])
-                scale = parameters[SCALE, np.uint64(work[STRATUM, own])]
-                _write(work, row, own, at_point(block_density(block, j)), scale, work[_JACOBIAN, j])
-            waiting = 0
+        stratum = np.uint64(work[STRATUM, i]) if parameters.shape[1] > 1 else np.uint64(0)
+        work[_LOCATIONS, i], work[_SCALES, i] = (
+            parameters[LOCATION, stratum],
+            parameters[SCALE, stratum],
+        )
+    for i in range(count):
+        has_intervals |= _is_interval(work, i, law.sigma, rounded_below)
+        is_scaled |= work[_SCALES, i] != 1
+    for i in range(count if has_intervals else 0):
+        reach, x = _is_interval(work, i, law.sigma, rounded_below), work[X, i]
+        lower = (_linked(x - work[BELOW, i] if reach else x, log) - work[_LOCATIONS, i]) / work[
+            _SCALES, i
+        ]
+        upper = (_linked(x + work[ABOVE, i] if reach else x, log) - work[_LOCATIONS, i]) / work[
+            _SCALES, i
+        ]
+        _write(work, row, i, likelihood(law, lower, upper))
+        work[row + SHARE, i] -= math.log(work[WIDTH, i] or 1.0) if reach else 0.0
+    # The loops over points are kept plain, so that they run on vector instructions.
+    for first in range(0, 0 if has_intervals else count, BLOCK):
+        size = min(BLOCK, count - first)
+        for j in range(size):
+            i = np.uint64(first + j)
+            block[j] = (_linked(work[X, i], log) - work[_LOCATIONS, i]) / work[_SCALES, i]
+        evaluate_block(law, block, size)
+        for j in range(size):
+            _write(work, row, np.uint64(first + j), at_point(block_density(block, j)))
+    for i in range(count if log or is_scaled else 0):
+        work[row + LOCATION, i] /= work[_SCALES, i]
+        if not _is_interval(work, i, law.sigma, rounded_below):
+            work[row + SHARE, i] -= math.log(work[_SCALES, i] * (work[X, i] if log else 1.0))
 
 
 @jit_inner
@@ -132,20 +150,23 @@ def _evaluate(
     return law
 
 
-@jit_inner
+@jit_sum
 def _add(work: np.ndarray, count: int, partials: np.ndarray) -> float:
     """Add the work space's weighted partials to their strata, and return its log-likelihood."""
-    log = 0.0
+    log, first, is_one = 0.0, np.uint64(work[STRATUM, 0]), True
     for i in range(count):
         log += work[WEIGHT, i] * work[_LOG, i]
+        is_one &= work[STRATUM, i] == work[STRATUM, 0]
     for k in range(len(partials)):
         for part in range(SCALE if len(partials) > 1 else SHARE):
             row, total = _PARTIALS + 5 * k + part, 0.0
-            for i in range(count):
-                total += work[WEIGHT, i] * work[row, i]
-                if i == count - 1 or work[STRATUM, i + 1] != work[STRATUM, i]:
-                    partials[k, part, np.uint64(work[STRATUM, i])] += finite(total)
-                    total = 0.0
+            if is_one:
+                for i in range(count):
+                    total += work[WEIGHT, i] * work[row, i]
+                partials[k, part, first] += finite(total)
+            else:
+                for i in range(count):
+                    partials[k, part, np.uint64(work[STRATUM, i])] += work[WEIGHT, i] * work[row, i]
     return log
 
 
@@ -184,9 +205,9 @@ def _is_polynomial(laws: np.ndarray, log: bool, panel: np.ndarray, work: np.ndar
 
 @jit_inner
 def _load(work: np.ndarray, source: np.ndarray, laws: np.ndarray, start: int, stop: int) -> int:
-    """Copy the next observations that share mu, sigma and p; return their number."""
+    """Copy the next observations that share mu, sigma and p in these laws; return their number."""
     count, first = min(ORDER, stop - start), int(source[STRATUM, start])
-    for k in range(len(laws) if laws.shape[2] > 1 else 0):
+    for k in range(len(laws)):
         for part in range(LOCATION):
             for i in range(count):
                 if laws[k, part, np.uint64(source[STRATUM, start + i])] != laws[k, part, first]:
@@ -211,19 +232,33 @@ def _is_cell_anywhere(tally: Tally, laws: np.ndarray, row: int) -> bool:
 
 
 @jit_inner
+def _checked(laws: np.ndarray) -> tuple[bool, bool]:
+    """Say whether all parameters are valid, and whether all strata share mu, sigma and p."""
+    is_defined = is_shared = True
+    for k in range(len(laws)):
+        for s in range(laws.shape[2]):
+            is_defined &= (abs(laws[k, LOCATION, s]) + laws[k, SCALE, s] < math.inf) & (
+                laws[k, SCALE, s] > 0
+            )
+            for part in range(LOCATION):
+                is_shared &= laws[k, part, s] == laws[k, part, 0]
+        for s in range(1 if is_shared else laws.shape[2]):
+            is_defined &= is_valid(laws[k, MU, s], laws[k, SIGMA, s], laws[k, P, s])
+    return is_defined, is_shared
+
+
+@jit_inner
 def _total(
     tally: Tally, laws: np.ndarray, zero_probability: float, partials: np.ndarray
 ) -> tuple[float, float]:
     """Add to ``partials``; return the log-likelihood and its derivative in the atom's mass."""
-    for k in range(len(laws)):
-        for s in range(laws.shape[2]):
-            is_finite = abs(laws[k, LOCATION, s]) < math.inf and 0 < laws[k, SCALE, s] < math.inf
-            if not (is_finite and is_valid(laws[k, MU, s], laws[k, SIGMA, s], laws[k, P, s])):
-                return -math.inf, 0.0
+    is_defined, is_shared = _checked(laws)
+    if not is_defined:
+        return -math.inf, 0.0
     law = make_law(laws[0, MU, 0], laws[0, SIGMA, 0], laws[0, P, 0])
     block, work = new_block(), np.empty((_PARTIALS + 5 * len(laws), ORDER))
     observations, panels = tally.observations, tally.panels
-    log, done, row = 0.0, 0, 0
+    log, done, row, varying = 0.0, 0, 0, laws[: 0 if is_shared else len(laws)]
     while done < observations.shape[1]:
         stop = int(panels[row, START]) if row < len(panels) else observations.shape[1]
         if stop == done:
@@ -244,14 +279,14 @@ def _total(
             if row < after:  # go down to the panel's halves
                 continue
         while done < stop:
-            count = _load(work, observations, laws, done, stop)
+            count = _load(work, observations, varying, done, stop)
             law = _evaluate(law, tally, laws, block, work, count)
             log, done = log + _add(work, count, partials), done + count
 
     d_zero = -tally.nonzeros / (1 - zero_probability)
     log += tally.nonzeros * math.log1p(-zero_probability) if tally.nonzeros else 0.0
     for first in range(0, tally.zeros.shape[1], 2):
-        count = _load(work, tally.zeros, laws, first, first + 2)
+        count = _load(work, tally.zeros, varying, first, first + 2)
         weight, log_width = work[WEIGHT, 0], math.log(work[WIDTH, 0] or 1.0)
         work[WIDTH, 0], log_mass = 0.0, -math.inf
         if work[BELOW, 0] + work[ABOVE, 0] > 0:  # the GSN can give this observation too
