@@ -67,7 +67,10 @@ def _stands_out(sample: Sample, at: int) -> bool:
         return False
     width = sample.widths[np.argmax(sample.values == distinct[at])]
     if width == 0:
-        return True
+        # Values that were rounded and then transformed have ties, but no grid.
+        copies = np.delete(counts, at) - 1
+        rate = 2 * max(copies.mean(), copies[max(at - 2, 0) : at + 2].max()) if len(copies) else 0.0
+        return bool(special.pdtrc(counts[at] - 2, rate) < CHANCE)
     rate = 0.0
     for side in (slice(at + 1, None), slice(at - 1, None, -1) if at else slice(0)):
         cells, totals = np.abs(distinct[side] - distinct[at]) / width, np.cumsum(counts[side])

@@ -64,75 +64,42 @@ def assemble(
     description: Description, formulas: Formulas, location: bool | None, width: float
 ) -> Description:
     """Add the formulas and the defaults. ``width`` is the default priors' sd over the data's."""
-    priors, given = description.priors, description.priors.given()
-    design, groupings = formulas.get("location", (None, []))
+    priors, design = description.priors, formulas["location"][0] if formulas else None
+    if formulas and not any(own.columns or groups for own, groups in formulas.values()):
+        raise ValueError("The formula has no terms. For the plain GSN, leave out the formula.")
     is_implied = priors.location is not None or bool(design and design.columns)
     if location is not None and not location and is_implied:
-        raise ValueError(
-            "location=False, but the priors or the formula have one. Drop one of them."
-        )
-    if design and not design.columns and (location or priors.location is not None):
-        raise ValueError("The formula has no intercept, so it has no location. Write y ~ 1.")
-    if design and not (design.columns or groupings or len(formulas) > 1):
-        raise ValueError("The formula has no terms. For the plain GSN, leave out the formula.")
-    has_scalar = design is None and (
-        is_implied or (description.log if location is None else location)
-    )
+        raise ValueError("location=False, but the priors or the formula have one. Drop either.")
 
-    linked, rows = errors_of(description)
-    y, has_constant = linked.values, bool(has_scalar)
-    fitted: Any = 0.0
-    if has_scalar:
-        fitted = priors.location if isinstance(priors.location, float) else y.mean()
+    (linked, rows), held = (
+        errors_of(description),
+        (priors.beta or {}).get(INTERCEPT, priors.location),
+    )
+    y, fitted = linked.values, np.zeros(())
+    has_constant = design is None and (
+        is_implied or bool(description.log if location is None else location)
+    )
+    if has_constant:
+        fitted = np.array(held if isinstance(held, float) else y.mean())
     elif design and design.columns:
         fitted, has_constant = _least_squares(design.x, rows, y)
+    if not has_constant and (location or priors.location is not None):
+        raise ValueError("The formula has no intercept, so it has no location. Write y ~ 1 + ...")
     errors = errors_of(description, fitted)[0]
     if design and errors.values.std() < 1e-10 * y.std():
         raise ValueError("The covariates fit y exactly, so there is no error to model.")
-    spread = float(y.std() if has_constant else linked.size)
-
-    terms, named = [], dict(priors.beta or {})
-    if design and design.columns:
-        has_scalar = description.components > 1 and design.columns[0] == INTERCEPT
-        if has_scalar:  # each component has its own intercept
-            design, priors = (
-                design.without_intercept(),
-                replace(priors, location=named.pop(INTERCEPT, priors.location)),
-            )
-        elif priors.location is not None:
-            if INTERCEPT in named or INTERCEPT not in design.columns:
-                raise ValueError(
-                    "priors has location, which is the formula's Intercept. Give that one prior."
-                )
-            named[INTERCEPT], priors = priors.location, replace(priors, location=None)
-        if design.columns:
-            mean = None if description.components > 1 and has_scalar else float(y.mean())
-            centred = has_scalar and priors.location is None
-            terms.append(
-                coefficients_of(
-                    "location", design, named, width * spread, mean=mean, is_centred=centred
-                )
-            )
-    if has_scalar and priors.location is None:
-        # The first tooth is as uncertain as mu, and the location is their difference.
-        priors = replace(priors, location=(float(y.mean()), math.sqrt(2) * width * spread))
-    is_held = isinstance(given.get("location", named.get(INTERCEPT)), float)
-    if has_constant and not is_held and priors.p == 1 and priors.mu is None:
+    if has_constant and priors.p == 1 and priors.mu is None and not isinstance(held, float):
         priors = replace(priors, mu=0.0)  # a Normal law's mean is the location alone
+    _refuse_confounding(formulas, priors)
 
-    _refuse_confounding(formulas, priors, has_constant)
-    sds = default_spreads(errors.size) | {"location": spread}
+    sds = default_spreads(errors.size) | {
+        "location": float(y.std() if has_constant else linked.size)
+    }
+    default = float(y.mean()), width * sds["location"]
+    priors, terms = _location(design, priors, description.components, has_constant, default)
     for parameter in MODELLED[1:]:
-        if parameter in formulas:
-            terms += _modifiers(parameter, formulas, priors, 2 * sds[parameter])
-    for parameter in MODELLED:
-        keyword = qualified(parameter, "beta")
-        is_used = any(term.parameter == parameter for term in terms)
-        if (named if parameter == "location" else given.get(keyword)) and not is_used:
-            raise ValueError(f"priors has {keyword}, but no formula has such coefficients.")
+        terms += _modifiers(parameter, formulas, priors, 2 * sds[parameter])
     groups = _group_terms(formulas, priors.spreads or {}, sds)
-    if description.components > 1 and terms and terms[0].constant.any():
-        raise ValueError("With components, write the formula with its intercept: each has its own.")
     description = replace(
         description, priors=priors.with_defaults(errors), coefficients=tuple(terms), groups=groups
     )
@@ -140,6 +107,47 @@ def assemble(
     for name in {name for name in names if names.count(name) > 1}:
         raise ValueError(f"The formula has {name} twice. Join or drop its group terms.")
     return description
+
+
+def _location(
+    design: Design | None,
+    priors: Priors,
+    components: int,
+    has_constant: bool,
+    default: tuple[float, float],
+) -> tuple[Priors, list[Coefficients]]:
+    """Return the location's coefficients, and priors with ``location`` if it has a scalar.
+
+    That takes the intercept's place without a formula, and in a mixture, for each component.
+    """
+    named, given, (mean, sd) = dict(priors.beta or {}), priors.location, default
+    has_scalar = has_constant and (design is None or components > 1)
+    if design and (has_scalar or given is not None):
+        if design.columns[0] != INTERCEPT:
+            raise ValueError("With components or a prior for the location, keep the intercept.")
+        if given is not None and INTERCEPT in named:
+            raise ValueError("priors has both location and beta['Intercept']. Give one of them.")
+        if has_scalar:
+            design, given = design.without_intercept(), named.pop(INTERCEPT, given)
+        else:
+            named[INTERCEPT], given = given, None
+    options: Any = {"is_centred": given is None} if has_scalar else {"mean": mean}
+    terms = _coefficients("location", design, named, sd, **options)
+    if has_scalar and given is None:
+        # The first tooth is as uncertain as mu, and the location is their difference.
+        given = mean, math.sqrt(2) * sd
+    return replace(priors, location=given), terms
+
+
+def _coefficients(
+    parameter: str, design: Design | None, named: Any, sd: float, **options: Any
+) -> list[Coefficients]:
+    if design and design.columns:
+        return [coefficients_of(parameter, design, named or {}, sd, **options)]
+    if named:
+        keyword = qualified(parameter, "beta")
+        raise ValueError(f"priors has {keyword}, but no formula has such coefficients.")
+    return []
 
 
 def _least_squares(x: np.ndarray, rows: Any, y: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -154,23 +162,24 @@ def _least_squares(x: np.ndarray, rows: Any, y: np.ndarray) -> tuple[np.ndarray,
 
 def _modifiers(parameter: str, formulas: Formulas, priors: Priors, sd: float) -> list[Coefficients]:
     """Return the coefficients of scale, mu, sigma or p, whose intercept is a scalar."""
-    design = formulas[parameter][0]
-    if parameter != "scale" and design.columns[:1] != [INTERCEPT]:
+    design = formulas[parameter][0] if parameter in formulas else None
+    if design and parameter != "scale" and design.columns[:1] != [INTERCEPT]:
         raise ValueError(
             f"The formula for {parameter} must keep its intercept, which is the variable "
             f"{parameter}. To fix that, pass Priors({parameter}=...)."
         )
-    if not (design := design.without_intercept()).columns:
-        return []
     # A default prior suits the scalar at the mean covariates, and a given one is meant at zero.
     is_given = {name: getattr(priors, name) is not None for name in PARAMETERS}
     is_given["sigma"] |= priors.sigma2 is not None
     is_given["scale"] = is_given["sigma"] or priors.mu not in (None, 0) or "mu" in formulas
-    named = getattr(priors, qualified(parameter, "beta")) or {}
-    return [coefficients_of(parameter, design, named, sd, is_centred=not is_given[parameter])]
+    design, named = (
+        design and design.without_intercept(),
+        getattr(priors, qualified(parameter, "beta")),
+    )
+    return _coefficients(parameter, design, named, sd, is_centred=not is_given[parameter])
 
 
-def _refuse_confounding(formulas: Formulas, priors: Priors, has_constant: bool) -> None:
+def _refuse_confounding(formulas: Formulas, priors: Priors) -> None:
     def parts(parameter: str) -> set[str]:
         design, groupings = formulas.get(parameter, (None, []))
         columns = {f"{c} | {g.name}" for g in groupings for c in g.design.columns}

@@ -14,7 +14,7 @@ from gsn_pymc.model.vectors import VectorDescription
 from gsn_pymc.search.climbing import climb_from, points_of
 from gsn_pymc.search.components import in_order
 from gsn_pymc.search.groups import level_modes
-from gsn_pymc.search.guide import Found, Guide, LevelModes
+from gsn_pymc.search.guide import Found, Guide
 from gsn_pymc.search.newton import Mode
 from gsn_pymc.search.pooling import fitted_pooling, rough_pooling, with_held_correlations
 from gsn_pymc.search.spikes import credible_optima, without_spikes
@@ -36,19 +36,11 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
     else:
         assert isinstance(model, Description)
         guide = guide_for(model, rough, find_modes)
-    tolerance = 1e-3 if jacobian else 1e-2
     if isinstance(model, Description) and model.groups:
         target = charted(target, pooling=rough_pooling(model, target, guide.smooth[0]))
         target = rough = with_held_correlations(model, target, guide.smooth[0])
 
-    def ranked(target: Target, starts: np.ndarray) -> list[Mode]:
-        modes = climb_from(model, target, starts, tolerance)
-        if modes and isinstance(model, Description) and model.components > 1:
-            ordered = in_order(model, to_values(target, points_of(modes)))
-            modes = climb_from(model, target, to_points(target, ordered), tolerance)
-        return without_spikes(model, target, modes) if modes else []
-
-    modes = ranked(rough, _scan(model, rough, guide))
+    modes = _ranked(model, rough, _scan(model, rough, guide))
     if not modes:
         raise ValueError(
             "The data have no probability under these priors or fixed values. "
@@ -66,33 +58,53 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
         ]
         if not promising:
             break
-        modes = ranked(rough, np.vstack([points_of(modes), points[promising]]))
+        modes = _ranked(model, rough, np.vstack([points_of(modes), points[promising]]))
         if modes[0].log_density < best.log_density + 0.1:
             break
     if _size(rough) < _size(target):
         heights = log_densities(target, points_of(modes))
-        modes = ranked(target, points_of(modes)[heights > heights.max() - _margin(len(model))])
+        modes = _ranked(
+            model, target, points_of(modes)[heights > heights.max() - _margin(len(model))]
+        )
 
-    levels: list[LevelModes] = []
     if isinstance(model, Description) and model.groups:
-        modes.sort(key=lambda mode: -mode.log_mass)
-        values = to_values(target, points_of(modes))
-        improved, levels = level_modes(model, values[0], find_modes)
-        starts = np.vstack([values, improved])
-        for _ in range(2):
-            target = charted(target, pooling=fitted_pooling(model, target, modes[0]))
-            modes = sorted(
-                ranked(target, to_points(target, starts)), key=lambda mode: -mode.log_mass
-            )
-            starts = to_values(target, points_of(modes))
-        unheld = charted(model.target(jacobian), pooling=target.space.pooling)
-        offset = log_densities(unheld, modes[0].point[None])[0] - modes[0].log_density
-        modes = [mode._replace(log_density=mode.log_density + offset) for mode in modes]
-    elif jacobian:
-        modes.sort(key=lambda mode: -mode.log_mass)
+        return _with_levels(model, target, modes)
+    if jacobian:
+        modes.sort(key=_less_mass)
     elif isinstance(model, Description):
         modes = credible_optima(model, target, modes)
-    return Found(modes, to_values(target, points_of(modes)), target.space.pooling, levels)
+    return Found(modes, to_values(target, points_of(modes)), target.space.pooling)
+
+
+def _less_mass(mode: Mode) -> float:
+    return -mode.log_mass
+
+
+def _ranked(model: Model, target: Target, starts: np.ndarray) -> list[Mode]:
+    """Climb from some points; return the distinct modes that are no spikes, highest first."""
+    tolerance = 1e-3 if target.space.jacobian else 1e-2
+    modes = climb_from(model, target, starts, tolerance)
+    if modes and isinstance(model, Description) and model.components > 1:
+        ordered = in_order(model, to_values(target, points_of(modes)))
+        modes = climb_from(model, target, to_points(target, ordered), tolerance)
+    return without_spikes(model, target, modes) if modes else []
+
+
+def _with_levels(model: Description, target: Target, modes: list[Mode]) -> Found:
+    """Search each group on its own, and fit the pooling to the dominant mode."""
+    modes.sort(key=_less_mass)
+    values = to_values(target, points_of(modes))
+    improved, levels = level_modes(model, values[0], find_modes)
+    values = np.vstack([values, improved])
+    for _ in range(2):
+        target = charted(target, pooling=fitted_pooling(model, target, modes[0]))
+        modes = sorted(_ranked(model, target, to_points(target, values)), key=_less_mass)
+        values = to_values(target, points_of(modes))
+    # The heights go back to those of the model whose correlations are free.
+    unheld = charted(model.target(target.space.jacobian), pooling=target.space.pooling)
+    offset = log_densities(unheld, modes[0].point[None])[0] - modes[0].log_density
+    modes = [mode._replace(log_density=mode.log_density + offset) for mode in modes]
+    return Found(modes, values, target.space.pooling, levels)
 
 
 def _size(target: Target) -> int:
@@ -146,8 +158,5 @@ def _scan(model: Model, target: Target, guide: Guide) -> np.ndarray:
         alike = (np.abs(mu - mu[best]) <= reach) & (np.abs(np.log(sigma / sigma[best])) < 0.7)
         open_ &= ~alike.all(axis=1)
         open_[best] = False
-    return (
-        np.vstack([points[sorted(chosen)], to_points(target, guide.leads)])
-        if len(guide.leads)
-        else points[sorted(chosen)]
-    )
+    leads = to_points(target, guide.leads) if len(guide.leads) else points[:0]
+    return np.vstack([points[sorted(chosen)], leads])

@@ -105,8 +105,8 @@ def _evaluate_component(
     for first in range(0, 0 if has_intervals else count, BLOCK):
         size = min(BLOCK, count - first)
         for j in range(size):
-            i = np.uint64(first + j)
-            block[j] = (_linked(work[X, i], log) - work[_LOCATIONS, i]) / work[_SCALES, i]
+            at = np.uint64(first + j)
+            block[j] = (_linked(work[X, at], log) - work[_LOCATIONS, at]) / work[_SCALES, at]
         evaluate_block(law, block, size)
         for j in range(size):
             _write(work, row, np.uint64(first + j), at_point(block_density(block, j)))

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pytensor
 import pytest
 from numba.core import event
 from numpy.testing import assert_allclose
-from pytensor.compile import get_mode
+from pytensor.compile import Mode
 
 import gsn_pymc as gsn
 from gsn_pymc.model.charts import charted, to_points
@@ -17,9 +18,6 @@ from gsn_pymc.search.climbing import with_location_chart
 from gsn_pymc.search.posterior import make_posterior
 from tests.answers import gradient, simulate
 from tests.model.random_models import plain_log_likelihood, random_problem
-
-# NumPy cannot add as many arrays at once as these rewrites would ask of it.
-UNCOMPILED = get_mode("FAST_COMPILE").excluding("canonicalize", "add_mul_fusion")
 
 
 def near_the_mode(landscape, seed):
@@ -71,8 +69,11 @@ def assert_same_density(model, seed):
     values, log_jacobian = placement.to_values(point)
     values = {name: rows[0] for name, rows in values.items()}
     variables = [model.rvs_to_values[variable] for variable in recognise(model).variables]
-    graphs = [model.logp(), model.dlogp(recognise(model).variables)]
-    logp, slopes = model.compile_fn(graphs, inputs=variables, mode=UNCOMPILED)(values)
+    density = model.logp()
+    logp, *slopes = pytensor.function(
+        variables, [density, *pytensor.grad(density, variables)], mode=Mode("py", None)
+    )(**values)
+    slopes = np.hstack([np.ravel(slope) for slope in slopes])
     assert_allclose(
         logp + log_jacobian, log_densities(placement.landscape.target, point), rtol=1e-9
     )

@@ -272,6 +272,8 @@ def test_lme4s_notation(formula, names):
         ({"formula": "y ~ x", "priors": {"beta": {"z": (0, 1)}}}, r"beta\['z'\].*Intercept"),
         ({"formula": "y ~ x", "priors": {"p_beta": {"x": (0, 1)}}}, "no formula has"),
         ({"formula": "y ~ (1 | g)", "priors": {"spreads": {"g": 1}}}, r"effects are \['1\|g'\]"),
+        ({"formula": "y ~ 0 + x", "location": True}, "no intercept"),
+        ({"formula": "y ~ 0 + g", "components": 2}, "keep the intercept"),
         ({"formula": "y ~ x", "location": False}, "location=False"),
         ({"formula": "y ~ x", "location": 3.0}, r"Priors\(location=3.0\)"),
         ({"formula": "y ~ x", "log": True}, "negative value at position 4"),

@@ -47,6 +47,11 @@ def test_zeros_that_the_law_explains_get_no_atom(rng, theta):
         assert not make_posterior(simulate(rng, *theta, size).round(), None).model.has_atom
 
 
+@pytest.mark.parametrize("p", [0.03, 0.1, 0.3])
+def test_the_logarithm_of_one_is_no_heap(rng, p):
+    assert not describe(np.log(rng.geometric(p, 300)), location=True).has_atom
+
+
 def test_the_keyword_decides(rng):
     assert "zero_probability" in gsn.fit_mle(simulate(rng, 2, 1, 0.5, 50), zeros=True).estimates
     assert (
