@@ -25,6 +25,7 @@ from gsn_pymc.sampling.nuts import StepSize, Transition, nuts, start_step_size, 
 from gsn_pymc.sampling.state import State, theta_at
 from gsn_pymc.series.counts import linked_complete
 
+_ALL_TUNED = Scales(math.nan, math.nan, math.nan)
 _METRIC_UPDATES = (0.15, 0.4, 0.75)
 """As shares of the warm-up. The rest of it tunes only the step size."""
 
@@ -71,6 +72,11 @@ class Chain(ABC):
             self.run(batch.rows(slice(self.done - first, stop - first)), self.done < self.tune)
             self.done = stop
 
+    def move_to(self, point: np.ndarray, undone: int) -> None:
+        """Take back the last few draws, and go on from another point."""
+        self.state = State(point, log_density(self.landscape.target, point))
+        self.done -= undone
+
     def pauses(self) -> list[int]:
         """Return the draws before which a run must end."""
         return [self.tune]
@@ -83,36 +89,57 @@ class Chain(ABC):
 class JumpChain(Chain):
     """The fitted proposal with local moves. It has nothing to tune, so it warms up briefly."""
 
+    def __init__(
+        self,
+        landscape: Landscape,
+        rng: np.random.Generator,
+        tune: int,
+        start: np.ndarray | None = None,
+        jumps: Jumps | None = None,
+    ) -> None:
+        super().__init__(landscape, rng, tune, start)
+        self.jumps = jumps or landscape.jumps
+
     def run(self, batch: Batch, tuning: bool) -> None:
-        self.state = _run_jumps(
-            self.rng, self.landscape.target, self.landscape.jumps, self.state, batch
-        )
+        self.state = _run_jumps(self.rng, self.landscape.target, self.jumps, self.state, batch)
 
 
-class GibbsChain(Chain):
+class GibbsChain(JumpChain):
     """The Gibbs sampler with marginal moves."""
 
-    def run(self, batch: Batch, tuning: bool) -> None:
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.jumps = self.jumps._replace(moves=1 + self.landscape.jumps.moves)
         linked_complete.load()
-        target, jumps = self.landscape.target, self.landscape.jumps
-        cells, jumps = (
-            self.landscape.posterior.model.sample.all_bounds,
-            jumps._replace(moves=1 + jumps.moves),
-        )
-        self.state = _run_gibbs(self.rng, target, jumps, cells, self.state, batch)
+
+    def run(self, batch: Batch, tuning: bool) -> None:
+        target, cells = self.landscape.target, self.landscape.posterior.model.sample.all_bounds
+        self.state = _run_gibbs(self.rng, target, self.jumps, cells, self.state, batch)
 
 
 class MetropolisChain(Chain):
-    """Garg's sampler."""
+    """Garg's sampler. The scales that are not ``given`` are tuned."""
 
     warm_up = 500
-    tuning: Tuning | None = None
+    statistics = (*Chain.statistics, *Scales._fields)
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        rng: np.random.Generator,
+        tune: int,
+        start: np.ndarray | None = None,
+        given: Scales = _ALL_TUNED,
+        thin: int = DEFAULT_THIN,
+    ) -> None:
+        super().__init__(landscape, rng, tune, start)
+        self.given, self.thin = given, thin
+        self.tuning = start_tuning(landscape.target, landscape.modes[0])
 
     def run(self, batch: Batch, tuning: bool) -> None:
-        target = self.landscape.target
-        so_far = self.tuning or start_tuning(target, self.landscape.modes[0])
+        moves = self.landscape.target, self.given, self.thin
         self.state, self.tuning = _run_metropolis(
-            self.rng, target, self.state, so_far, tuning, batch
+            self.rng, *moves, self.state, self.tuning, tuning, batch
         )
 
 
@@ -205,14 +232,18 @@ def _run_gibbs(
 def _run_metropolis(
     rng: np.random.Generator,
     target: Target,
+    given: Scales,
+    thin: int,
     state: State,
     tuning: Tuning,
     is_tuning: bool,
     batch: Batch,
 ) -> tuple[State, Tuning]:
     for i in range(len(batch.points)):
-        scales = scales_from(tuning, Scales(np.nan, np.nan, np.nan))
-        state, acceptance = metropolis(rng, target, scales, state, DEFAULT_THIN)
+        scales = scales_from(tuning, given)
+        state, acceptance = metropolis(rng, target, scales, state, thin)
+        for j in range(len(scales)):
+            batch.statistics[i, 2 + j] = scales[j]
         if is_tuning:
             tuning = tune(tuning, theta_at(target, state.point), acceptance)
         _record(batch, i, state, acceptance)

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
 import pymc as pm
-from pymc.blocking import PointType, StatsType
 from pymc.step_methods.compound import Competence
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.variable import TensorVariable
@@ -13,9 +11,8 @@ from gsn_pymc.pymc.distributions.counts import CountRV
 from gsn_pymc.pymc.recognition import Recognised, recognise
 from gsn_pymc.pymc.steps.jump import GSNJump
 from gsn_pymc.pymc.steps.sample_call import current_sample_call
-from gsn_pymc.sampling.gibbs import complete_data, gibbs
-from gsn_pymc.sampling.state import State
-from gsn_pymc.series.counts import linked_complete
+from gsn_pymc.sampling.chains import Batch, GibbsChain, JumpChain
+from gsn_pymc.sampling.gibbs import complete_data
 
 
 def latent_counts(model: pm.Model, found: Recognised | None) -> TensorVariable | None:
@@ -41,6 +38,7 @@ class GSNGibbs(GSNJump):
     name = "gsn_gibbs"
 
     default_tune_steps = 200
+    chain_type = GibbsChain
 
     def __init__(self, vars: Any = None, *, model: pm.Model | None = None, **kwargs: Any) -> None:
         model = pm.modelcontext(model)
@@ -54,22 +52,10 @@ class GSNGibbs(GSNJump):
         self.vars.append(model.rvs_to_values[counts])
         self.counts_name = counts.name
 
-    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        super().setup_chain(rng, tune, draws)
-        linked_complete.load()
-
-    def step(self, point: PointType) -> tuple[PointType, StatsType]:
-        point, stats = super().step(point)
-        return point | {self.counts_name: self._counts.astype(np.int64)}, stats
-
-    def advance(self, point: PointType, state: State) -> tuple[State, dict[str, Any]]:
+    def record(self, chain: JumpChain, batch: Batch, acceptance: float) -> None:
+        super().record(chain, batch, acceptance)
         target, cells = self.landscape.target, self.landscape.posterior.model.sample.all_bounds
-        if self.model_logp is None:
-            state, rate, self._counts = gibbs(self.rng, target, self.jumps, cells, state)
-            return state, {"jump_acceptance_rate": rate}
-        state, stats = super().advance(point, state)
-        self._counts = complete_data(self.rng, target, cells, state.point)[0]
-        return state, stats
+        batch.counts[0] = complete_data(self.rng, target, cells, chain.state.point)[0]
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:

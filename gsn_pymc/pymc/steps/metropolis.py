@@ -1,19 +1,20 @@
 """Garg's Metropolis-Hastings as a step method."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from pymc.blocking import PointType
 
 from gsn_pymc.data.checks import as_count
 from gsn_pymc.pymc.steps.base import ProposingStep
 from gsn_pymc.sampling import metropolis as report
-from gsn_pymc.sampling.state import State, theta_at
+from gsn_pymc.sampling.chains import Batch, MetropolisChain
+from gsn_pymc.sampling.state import Candidate, theta_at
 from gsn_pymc.search.posterior import require_plain
 
 
-class GSNMetropolis(ProposingStep):
+class GSNMetropolis(ProposingStep[MetropolisChain]):
     """Metropolis-Hastings with the proposal of Garg's report, and its Hastings correction.
 
     It proposes mu' ~ Normal(mu, s^2), sigma' ~ Gamma(sigma / b, scale b) and
@@ -46,21 +47,20 @@ class GSNMetropolis(ProposingStep):
         self.given = report.given_scales(mu_scale, sigma_scale, p_concentration)
         self.thin = as_count(thin, "thin")
         super().__init__(vars, **kwargs)
+
+    def new_chain(self, tune: int, start: np.ndarray) -> MetropolisChain:
         require_plain(self.landscape.posterior.model, "GSNMetropolis")
-        self.reset_tuning()
+        return MetropolisChain(self.landscape, self.rng, tune, start, self.given, self.thin)
 
-    def reset_tuning(self) -> None:
-        self.tuning = report.start_tuning(self.landscape.target, self.landscape.modes[0])
-        self.proposal_scales = report.scales_from(self.tuning, self.given)
+    def moves(self, chain: MetropolisChain) -> tuple[Callable[[np.ndarray], Candidate], int]:
+        scales = report.scales_from(chain.tuning, self.given)
+        return partial(
+            report.propose_as_reported, self.rng, self.landscape.target, scales
+        ), self.thin
 
-    def advance(self, point: PointType, state: State) -> tuple[State, dict[str, Any]]:
-        target, scales = self.landscape.target, self.proposal_scales
-        if self.model_logp is None:
-            state, rate = report.metropolis(self.rng, target, scales, state, self.thin)
-        else:
-            propose = partial(report.propose_as_reported, self.rng, target, scales)
-            state, rate = self.on_model(point, state, propose, self.thin)
-        if self.tune:
-            self.tuning = report.tune(self.tuning, theta_at(target, state.point), rate)
-            self.proposal_scales = report.scales_from(self.tuning, self.given)
-        return state, {"acceptance_rate": rate, **scales._asdict()}
+    def record(self, chain: MetropolisChain, batch: Batch, acceptance: float) -> None:
+        batch.statistics[0, 2:] = report.scales_from(chain.tuning, self.given)
+        if chain.done < chain.tune:
+            theta = theta_at(self.landscape.target, chain.state.point)
+            chain.tuning = report.tune(chain.tuning, theta, acceptance)
+        super().record(chain, batch, acceptance)
