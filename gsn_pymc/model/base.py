@@ -68,6 +68,14 @@ class Model(ABC):
         """Say in words how the values are taken to have been rounded."""
 
     @abstractmethod
+    def equation(self) -> str:
+        """Write the model out in a line."""
+
+    def recording(self) -> dict[str, Any]:
+        """Name what a result must hold of how the observations were recorded."""
+        return {}
+
+    @abstractmethod
     def target(self, jacobian: bool, rough: bool = False) -> Target:
         """Return the log posterior in plain coordinates; a ``rough`` one thins large data."""
 

@@ -117,9 +117,10 @@ class Description(Model):
     def describe_grid(self) -> str:
         return self.sample.describe_grid()
 
-    def equation(self) -> str:
-        """Write the model out in a line."""
+    def recording(self) -> dict[str, Any]:
+        return self.sample.recording()
 
+    def equation(self) -> str:
         def shown(parameter: str) -> str:
             labels = [label for term in self.terms_of(parameter) for label in term.labels]
             return f"{parameter}[{', '.join(labels)}]" if labels else parameter

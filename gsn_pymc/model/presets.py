@@ -15,6 +15,7 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import by_row, check_keywords, describe, described, refuse_unordered
 from gsn_pymc.model.priors import PARAMETERS, PriorsLike, as_priors
 from gsn_pymc.model.terms import GroupTerm, spread_prior
+from gsn_pymc.model.vectors import VectorDescription, describe_vectors
 
 GROUP = "group"
 _POOLED = {"mu": "mu", "sigma": "log_sigma", "p": "logit_p"}
@@ -74,3 +75,25 @@ def hierarchical(
     if not terms:
         raise ValueError("priors fixes mu, sigma and p, so there is nothing to pool.")
     return replace(description, groups=terms)
+
+
+def describe_any(
+    data: Any, priors: PriorsLike, keywords: Mapping[str, Any]
+) -> Description | VectorDescription:
+    """Describe the hierarchical model, the multivariate one, or else the one model."""
+    given = {key: value for key, value in keywords.items() if value is not None}
+    is_vectors, is_pooled = (
+        given.pop("multivariate", False),
+        given.pop("hierarchical", "groups" in given),
+    )
+    if not (is_vectors or is_pooled):
+        return describe(data, priors, **given)
+    name, known = "multivariate", ["eta", "resolution"]
+    if not is_vectors:
+        name, known = "hierarchical", ["groups", "column", "spreads", "resolution", "zeros"]
+    for key in sorted(given.keys() - known):
+        mend = ' For more, use a formula such as ["y ~ 0", "mu ~ (1 | g)"].' * (not is_vectors)
+        raise TypeError(f"The {name} model takes {', '.join(known)}, but not {key!r}.{mend}")
+    if is_vectors:
+        return describe_vectors(data, priors, **given)
+    return hierarchical(data, priors=priors, **dict.fromkeys(known) | given)

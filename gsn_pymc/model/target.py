@@ -67,7 +67,7 @@ def _log_posterior(
 ) -> tuple[float, float, float]:
     """Return the log posterior, log-likelihood and log Jacobian. ``gradient`` may be empty."""
     log, log_jacobian = unfold(target.space, point, work)
-    log_likelihood, score = 0.0, work[SCORE]
+    log_likelihood, score = 0.0, work[SCORE, : work.shape[1] if len(gradient) else 0]
     for entry in range(len(score)):
         score[entry] = 0.0
     if target.likelihood and log > -math.inf:

@@ -12,10 +12,11 @@ from gsn_pymc.data.intake import as_sample
 from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.data.tallying import tally_of
 from gsn_pymc.model.base import Model
-from gsn_pymc.model.likelihood import Predictors, linked_vector_likelihood
+from gsn_pymc.model.likelihood import Predictors
 from gsn_pymc.model.priors import PARAMETERS, Family, Marginal, Priors, PriorsLike, as_priors
 from gsn_pymc.model.target import Target
 from gsn_pymc.model.terms import Labelled, Lift, Variable, vine_root, vine_variable
+from gsn_pymc.model.vector_likelihood import linked_vector_likelihood
 from gsn_pymc.series.vectors import MAX_DIMENSIONS
 
 COLUMN, OTHER_COLUMN, ROUNDED_COLUMN = "column", "other_column", "rounded_column"
@@ -88,6 +89,9 @@ class VectorDescription(Model):
     def describe_grid(self) -> str:
         grids = (f"{self.labels[j]} {self.columns[j].describe_grid()}" for j in self.coarse)
         return "; ".join(grids) or "exact"
+
+    def equation(self) -> str:
+        return f"{self.name} = MvGSN(mu, cov, p), in {len(self.columns)} dimensions"
 
     def root(self, free: Mapping[str, Any], xp: Any = np) -> Any:
         """Return the Cholesky factor of the correlations."""

@@ -140,9 +140,9 @@ def _edited(model: Model, values: np.ndarray, fixed: dict[str, np.ndarray]) -> D
 
 
 def _is_recorded_alike(model: pm.Model, description: Model) -> bool:
-    recording = description.sample.recording() if isinstance(description, Description) else {}
     return all(
-        np.array_equal(_constant(model, model[name]), value) for name, value in recording.items()
+        np.array_equal(_constant(model, model[name]), value)
+        for name, value in description.recording().items()
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from gsn_pymc.data.sample import OBSERVATION, Sample
-from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import GROUP_INDEX, MODELLED, Laws, qualified
 from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS
@@ -44,7 +43,7 @@ def statistic_type(name: str) -> type:
 
 
 def to_datatree(
-    posterior: Posterior[Description],
+    posterior: Posterior,
     values: np.ndarray,
     statistics: Mapping[str, np.ndarray],
     counts: np.ndarray,
@@ -78,7 +77,7 @@ def to_datatree(
             indexes[used] = xr.Coordinates({dim: labels[dim] for dim in used})
         return xr.DataTree(xr.Dataset(data, indexes[used]))
 
-    recording = {k: ((OBSERVATION,) * np.ndim(v), v) for k, v in model.sample.recording().items()}
+    recording = {k: ((OBSERVATION,) * np.ndim(v), v) for k, v in model.recording().items()}
     typed: Labelled = {name: ((), v.astype(statistic_type(name))) for name, v in statistics.items()}
     groups = {
         "posterior": dataset(variables, DRAW_DIMS),

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ import xarray as xr
 
 from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.exceptions import ConvergenceWarning
-from gsn_pymc.model.keywords import Keywords, describe
+from gsn_pymc.model.description import Description
+from gsn_pymc.model.presets import describe_any
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import to_values
 from gsn_pymc.results.convergence import MAX_DIVERGENT, MIN_ESS, convergence_problems
@@ -22,7 +23,7 @@ from gsn_pymc.sampling.adaptation import MOST_MOVES
 from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain
 from gsn_pymc.sampling.driver import run_chains
 from gsn_pymc.sampling.landscape import Landscape
-from gsn_pymc.search.posterior import posterior_of, require_plain
+from gsn_pymc.search.posterior import Posterior, posterior_of, require_plain, settled_vectors
 from gsn_pymc.seeds import as_generator
 
 type Method = Literal["auto", "nuts", "mh", "gibbs"]
@@ -44,7 +45,7 @@ def fit(
     keep_counts: bool = True,
     progressbar: bool = True,
     warn: bool = True,
-    **keywords: Unpack[Keywords],
+    **keywords: Any,
 ) -> xr.DataTree:
     """Sample a model's posterior, without PyMC and without compiling anything for it.
 
@@ -52,7 +53,9 @@ def fit(
     ----------
     data, priors, **keywords
         The model, as for ``build_model``: ``formula``, ``location``, ``log``, ``zeros``,
-        ``components``, ``censoring``, ``truncation`` and ``resolution``.
+        ``components``, ``censoring``, ``truncation`` and ``resolution``. With ``groups=`` or
+        ``hierarchical=True`` they are those of ``build_hierarchical_model``, and with
+        ``multivariate=True`` those of ``build_multivariate_model``.
     method : {"auto", "nuts", "mh", "gibbs"}
         ``"auto"`` draws from a proposal that is fitted over all the modes, and turns to NUTS where
         that is inefficient. ``"nuts"`` is what a bare ``pm.sample`` runs, ``"mh"`` Garg's
@@ -86,7 +89,7 @@ def fit(
     draws, chains = as_count(draws, "draws"), as_count(chains, "chains")
     tune = None if tune is None else as_count(tune, "tune", least=0)
     rng, started = as_generator(random_seed), time.perf_counter()
-    model = describe(data, priors, **keywords)
+    model: Any = describe_any(data, priors, keywords)
     require_memory(chains * (draws + (tune or 0)) * model.n_entries, "The draws", "Ask for fewer.")
     is_reports = method in ("mh", "gibbs")
     if is_reports:
@@ -95,7 +98,11 @@ def fit(
         model.sample.require_complete('fit(method="gibbs")')
     kept_counts = len(model) if method == "gibbs" and keep_counts else 0
     require_memory(chains * draws * kept_counts, "The latent counts", "Pass keep_counts=False.")
-    posterior = posterior_of(model, False if is_reports else keywords.get("zeros"))
+    posterior: Posterior[Any] = (
+        posterior_of(model, False if is_reports else keywords.get("zeros"))
+        if isinstance(model, Description)
+        else settled_vectors(model)
+    )
     if not posterior.modes:
         raise ValueError("priors fixes every parameter, so there is nothing to sample.")
 
@@ -123,7 +130,9 @@ def fit(
     idata.attrs |= {
         "method": method,
         "model": posterior.model.equation(),
-        "priors": repr(posterior.model.priors),
+        "priors": repr(
+            posterior.model.priors if isinstance(model, Description) else model.by_column
+        ),
         "recording": posterior.model.describe_grid(),
         "convergence": problem or "ok",
         "seconds": time.perf_counter() - started,

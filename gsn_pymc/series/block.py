@@ -15,7 +15,7 @@ BLOCK = 16
 
 # A block is one array of rows of BLOCK numbers. With constant offsets, the compiler can see that
 # the rows do not overlap.
-_WINDOW, _SUMS, _RESULT, _END = (row * BLOCK for row in (1, 7, 12, 19))
+OFF_AXIS, _WINDOW, _SUMS, _RESULT, _END = (row * BLOCK for row in (1, 2, 8, 13, 20))
 
 
 @jit_inner
@@ -36,7 +36,8 @@ def _five(block: np.ndarray, at: int) -> tuple[float, float, float, float, float
 
 
 @jit_inline
-def _window(block: np.ndarray, i: int) -> Window:
+def window_of(block: np.ndarray, i: int) -> Window:
+    """Read the ``i``-th point's window."""
     return Window(*_five(block, _WINDOW + i), block[_WINDOW + 5 * BLOCK + i])
 
 
@@ -53,6 +54,32 @@ def block_density(block: np.ndarray, i: int) -> Density:
     return Density(*_five(block, at), block[at + 5 * BLOCK], block[at + 6 * BLOCK])
 
 
+@jit_inline
+def set_density(block: np.ndarray, i: int, at: Density) -> None:
+    """Write the result for the ``i``-th point."""
+    _store(block, _RESULT + i, at)
+
+
+@jit_inline
+def set_window(block: np.ndarray, i: int, window: Window) -> None:
+    """Prepare the ``i``-th point for ``sum_block``."""
+    _store(block, _WINDOW + i, window)
+    _store(block, _SUMS + i, (0.0, 0.0, 0.0, 0.0, 0.0))
+
+
+@jit_inline
+def sum_block(law: Law, block: np.ndarray, size: float, extra_power: float) -> None:
+    """Sum this many terms of every point's window."""
+    for j in range(int(size)):
+        for i in range(BLOCK):
+            a, b, c, d, e = _five(block, _SUMS + i)
+            parts = weighted(term_at(law, window_of(block, i), j, extra_power))
+            sums = a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]
+            _store(block, _SUMS + i, sums)
+    for i in range(BLOCK if size else 0):
+        set_density(block, i, from_sums(law, window_of(block, i), _five(block, _SUMS + i)))
+
+
 @jit_inner
 def evaluate_block(law: Law, block: np.ndarray, count: int) -> None:
     """Evaluate the density at the block's first ``count`` points, which must be finite."""
@@ -60,24 +87,10 @@ def evaluate_block(law: Law, block: np.ndarray, count: int) -> None:
     if law.p < 1 and count > 3:
         for i in range(BLOCK):
             x = law.sign * block[i]
-            _store(block, _WINDOW + i, window_at(law, x, reach_of(law, x), 0.0))
-            _store(block, _SUMS + i, (0.0, 0.0, 0.0, 0.0, 0.0))
+            set_window(block, i, window_at(law, x, reach_of(law, x), 0.0))
         for i in range(count):
-            size = max(size, 0.0 if is_laplace(law, block[i]) else _window(block, i).size)
-    # Every point takes as many terms as the one that needs most.
-    for j in range(int(size)):
-        for i in range(BLOCK):
-            (a, b, c, d, e), parts = (
-                _five(block, _SUMS + i),
-                weighted(term_at(law, _window(block, i), j, 0.0)),
-            )
-            _store(
-                block,
-                _SUMS + i,
-                (a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]),
-            )
-    for i in range(BLOCK if size else 0):
-        _store(block, _RESULT + i, from_sums(law, _window(block, i), _five(block, _SUMS + i)))
+            size = max(size, 0.0 if is_laplace(law, block[i]) else window_of(block, i).size)
+    sum_block(law, block, size, 0.0)  # every point takes as many terms as the one that needs most
     for i in range(count):
-        if size == 0 or is_laplace(law, block[i]) or _window(block, i).size == 1:
-            _store(block, _RESULT + i, density(law, block[i]))
+        if size == 0 or is_laplace(law, block[i]) or window_of(block, i).size == 1:
+            set_density(block, i, density(law, block[i]))

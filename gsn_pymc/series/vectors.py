@@ -7,10 +7,21 @@ is the scalar one with k^(-d/2) in place of k^(-1/2).
 
 import math
 
-from gsn_pymc.jit import jit_inner
-from gsn_pymc.series.density import from_sums, moment_sums
+import numpy as np
+
+from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.series.block import (
+    BLOCK,
+    OFF_AXIS,
+    block_density,
+    set_density,
+    set_window,
+    sum_block,
+    window_of,
+)
+from gsn_pymc.series.density import Density, from_sums, moment_sums
 from gsn_pymc.series.law import DEPTH, Law
-from gsn_pymc.series.special import LOG_SQRT_2PI, fma
+from gsn_pymc.series.special import LOG_SQRT_2PI, fma, log
 from gsn_pymc.series.terms import window_at
 
 MAX_DIMENSIONS = 50
@@ -25,26 +36,74 @@ def vector_density(
 
     ``law`` has sigma = 1. The derivative in the number of dimensions is a placeholder zero.
     """
-    power, radius = (dimensions - 1) / 2, math.hypot(along, math.sqrt(off_axis))
-    if not radius < math.inf:
-        return -math.inf if radius > 0 else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0
+    at = _density(law, along, off_axis, (dimensions - 1) / 2)
+    d_along, d_m = law.m - along * at.mean_inverse_count, along - law.m * at.mean_count
+    if not abs(along) + off_axis < math.inf:
+        return at.log, 0.0, 0.0, 0.0, 0.0, 0.0
+    return at.log, d_along, -at.mean_inverse_count / 2, d_m, 0.0, at.d_p
+
+
+@jit_inline
+def _peak(law: Law, along: float, off_axis: float, power: float) -> tuple[float, bool]:
+    """Return where the terms peak, and whether their sum then equals their integral."""
+    radius = math.sqrt(along * along + off_axis)
+    # The further power of k moves the peak down from the reach.
+    peak = radius * radius / (power + math.hypot(power, law.s * radius) + 1e-300)
+    return peak, (radius / law.s >= law.laplace_reach) & (
+        peak >= min(0.9 * law.laplace_reach, 50.0)
+    )
+
+
+@jit_inline
+def _of_vector(log: float, power: float, d_p: float, mean: float, mean_inverse: float) -> Density:
+    return Density(log - 2 * power * LOG_SQRT_2PI, 0.0, 0.0, 0.0, d_p, mean, mean_inverse)
+
+
+@jit_inline
+def _from_series(at: Density, peak: float, power: float) -> Density:
+    return _of_vector(
+        at.log - power * log(peak), power, at.d_p, at.mean_count, at.mean_inverse_count
+    )
+
+
+@jit_inner
+def _density(law: Law, along: float, off_axis: float, power: float) -> Density:
+    """Return the log density, its derivative in p and the count's moments."""
+    square = along * along + off_axis
+    if not square < math.inf:
+        return _of_vector(-math.inf if square > 0 else math.nan, power, 0.0, 0.0, 0.0)
     if law.p == 1:
-        log = -LOG_SQRT_2PI - ((along - law.m) ** 2 + off_axis) / 2
-        mean_count = mean_inverse = 1.0
-        d_p = 1 - math.exp(radius**2 / 4 - law.m**2 / 2) * 2 ** (-dimensions / 2)
-    else:
-        # The further power of k moves the peak down from the reach.
-        peak = radius * radius / (power + math.hypot(power, law.s * radius)) if radius else 0.0
-        if radius / law.s >= law.laplace_reach and peak >= min(0.9 * law.laplace_reach, 50.0):
-            log, mean_count, mean_inverse = _integrated(law, along, off_axis, peak, power)
-            d_p = 1 / law.p - (mean_count - 1) / (1 - law.p)
+        d_p = 1 - math.exp(square / 4 - law.m**2 / 2) * 2 ** (-power - 0.5)
+        return _of_vector(
+            -LOG_SQRT_2PI - ((along - law.m) ** 2 + off_axis) / 2, power, d_p, 1.0, 1.0
+        )
+    peak, is_integral = _peak(law, along, off_axis, power)
+    if is_integral:
+        height, mean, mean_inverse = _integrated(law, along, off_axis, peak, power)
+        return _of_vector(height, power, 1 / law.p - (mean - 1) / (1 - law.p), mean, mean_inverse)
+    window = window_at(law, along, peak, off_axis)
+    return _from_series(from_sums(law, window, moment_sums(law, window, power)), window.peak, power)
+
+
+@jit_inner
+def evaluate_vectors(law: Law, block: np.ndarray, count: int, dimensions: float) -> None:
+    """Evaluate ``_density`` at a block's first ``count`` points, which have an ``OFF_AXIS`` too."""
+    power, size, is_plain = (dimensions - 1) / 2, 0.0, law.p < 1 and law.s < 1e6
+    for i in range(BLOCK):
+        along, off_axis = block[i], block[OFF_AXIS + i]
+        peak, is_integral = _peak(law, along, off_axis, power)
+        set_window(block, i, window_at(law, along, peak, off_axis))
+        is_plain &= (not is_integral) & (along * along + off_axis < 1e20)
+    for i in range(count if is_plain else 0):
+        size = max(size, window_of(block, i).size)
+    sum_block(law, block, size, power)
+    for i in range(count):
+        if is_plain:
+            set_density(
+                block, i, _from_series(block_density(block, i), window_of(block, i).peak, power)
+            )
         else:
-            window = window_at(law, along, peak, off_axis)
-            at = from_sums(law, window, moment_sums(law, window, power))
-            log, d_p = at.log - power * math.log(window.peak), at.d_p
-            mean_count, mean_inverse = at.mean_count, at.mean_inverse_count
-    d_along, d_m = law.m - along * mean_inverse, along - law.m * mean_count
-    return log - 2 * power * LOG_SQRT_2PI, d_along, -mean_inverse / 2, d_m, 0.0, d_p
+            set_density(block, i, _density(law, block[i], block[OFF_AXIS + i], power))
 
 
 @jit_inner
@@ -67,6 +126,6 @@ def _integrated(
             if not exponent + abs(t) > -DEPTH - 4:
                 break
     square = (fma(-peak, law.m, along) ** 2 + off_axis) / peak
-    log = math.log(law.p) - law.rate * (peak - 1) - LOG_SQRT_2PI - square / 2
-    log += (0.5 - power) * math.log(peak) + math.log(total * step)
-    return log, peak * above / total, below / total / peak
+    height = math.log(law.p) - law.rate * (peak - 1) - LOG_SQRT_2PI - square / 2
+    height += (0.5 - power) * math.log(peak) + math.log(total * step)
+    return height, peak * above / total, below / total / peak
