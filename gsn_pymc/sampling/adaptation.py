@@ -71,7 +71,8 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
             and ratios.max() < largest_ratio * number
         ):
             break
-        fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
+        if number or size <= 4:
+            fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
     # In the larger models a move is dear, and some autocorrelation is the cheaper price.
     return proposal, min(math.ceil((2.5 if size <= 3 else 1.3) / efficiency**2), MOST_MOVES)
 
@@ -117,7 +118,7 @@ def _refit(proposal: Proposal, points: np.ndarray, weights: np.ndarray) -> Propo
     points, weights = points[weights > 1e-7], weights[weights > 1e-7]
     for _ in range(4):
         mass, effective, shifts, scatters = _weighted_moments(proposal, points, weights)
-        trust = (effective / (effective + 4 * max(1, points.shape[1] / 3) ** 2))[:, None]
+        trust = (effective / (effective + 4 * max(1, points.shape[1] / 3) ** 3))[:, None]
         old = proposal.roots @ proposal.roots.mT
         scatters = trust[..., None] * scatters + (1 - trust[..., None]) * old
         kept = mass > 1e-4 * mass.sum()

@@ -26,6 +26,8 @@ _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
 _TRIAL_POINTS = 60
+_TAIL_ALLOWANCE = 0.3
+"""The moments also straighten the ridge's far end, which a trial near the mode does not see."""
 
 _MOST_FOR_A_MAP = 200
 """In more dimensions, a map between modes moves only the shared coordinates."""
@@ -54,7 +56,10 @@ class Landscape[M: Model]:
             )
             units[: model.components] *= ~target.space.by_moments
             charts.append(charted(target, units=units))
-        return min(charts, key=self._roughness)
+        return min(
+            charts,
+            key=lambda own: self._roughness(own) - _TAIL_ALLOWANCE * own.space.by_moments.sum(),
+        )
 
     def _roughness(self, target: Target) -> float:
         """Return by how much the density typically departs from the dominant mode's Normal law."""

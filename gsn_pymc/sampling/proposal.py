@@ -27,7 +27,8 @@ class Proposal(NamedTuple):
 def make_proposal(weights: np.ndarray, means: np.ndarray, scatters: np.ndarray) -> Proposal:
     """Build a proposal from its parts' weights, centres and scale matrices."""
     size = means.shape[1]
-    power = 12 + max(size - 3, 0)
+    # In many dimensions a heavy tail would put most draws at the wrong radius.
+    power = 12 + 4 * max(size - 3, 0)
     dof = 2.0 * power - size
     units = np.sqrt(np.einsum("kii->ki", scatters))[:, :, None]
     roots = np.linalg.cholesky(scatters / units / units.mT + 1e-10 * np.eye(size))

@@ -88,9 +88,14 @@ def term_at(law: Law, window: Window, j: int, extra_power: float) -> Term:
     slope = fma(m, fma(shift, m, -2 * window.residual), -window.square)
     extra_square = shift * inverse * slope
     exponent = fma(-law.rate, shift, -0.5 * extra_square)
-    if extra_power:
-        exponent += extra_power * log(window.peak * inverse)
+    weight, ratio = WEIGHTS[index], window.peak * inverse
+    if extra_power >= 4:
+        exponent += extra_power * log(ratio)
+    elif extra_power:  # the usual few dimensions need no logarithm
+        halves = int(2 * extra_power)
+        weight *= math.sqrt(ratio) if halves & 1 else 1.0
+        weight *= (ratio if halves & 2 else 1.0) * (ratio * ratio if halves & 4 else 1.0)
     # Only rounding can lift a term far above the peak's.
     height = exp(exponent if exponent < 30.0 else 30.0)
-    value = WEIGHTS[index] * inverse * root * min(law.s, 1.0) * height
+    value = weight * inverse * root * min(law.s, 1.0) * height
     return Term(count, shift, inverse, root, extra_square, value)

@@ -47,8 +47,9 @@ def vector_density(
 def _peak(law: Law, along: float, off_axis: float, power: float) -> tuple[float, bool]:
     """Return where the terms peak, and whether their sum then equals their integral."""
     radius = math.sqrt(along * along + off_axis)
+    spread = min(law.s * radius, 1e150)
     # The further power of k moves the peak down from the reach.
-    peak = radius * radius / (power + math.hypot(power, law.s * radius) + 1e-300)
+    peak = radius * radius / (power + math.sqrt(power * power + spread * spread) + 1e-300)
     return peak, (radius / law.s >= law.laplace_reach) & (
         peak >= min(0.9 * law.laplace_reach, 50.0)
     )
