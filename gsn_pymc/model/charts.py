@@ -60,7 +60,7 @@ def recharted(source: Target, goal: Target, points: np.ndarray) -> tuple[np.ndar
 
 def effect_priors(group: Any, values: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     """Return a term's entries, and the mean and sd of each effect given its earlier columns."""
-    first, levels, width, spreads, _ = group.item()
+    first, levels, width, spreads = group.item()[:4]
     entries, vine = slice(first, first + width * levels), spreads + width
     root = vine_root(values[:, vine : vine + width * (width - 1) // 2], width)
     root = values[:, spreads:vine, None] * root
@@ -90,7 +90,9 @@ def _folded(space: Space, plain: np.ndarray, values: np.ndarray) -> np.ndarray:
         plain[:, entry] = np.arcsinh(plain[:, entry] / space.units[entry])
     for group in space.groups:
         entries, means, sds = effect_priors(group, values)
-        estimates, errors = space.pooling[:, entries]
+        ratio = values[:, [2]] / group["from_p"] if group["from_p"] else 1.0
+        estimates, errors = space.pooling[:, None, entries] * ratio ** group["power"]
+        estimates = estimates + group["slide"] * np.log(ratio)
         trust = sds**2 / (sds**2 + errors**2)
         centres = means + trust * (estimates - centre_of(group, values) - means)
         plain[:, entries] = (values[:, entries] - centres) / (errors * np.sqrt(trust))

@@ -212,7 +212,7 @@ class Description(Model):
         for term in self.groups:
             first, spreads = (self.entries[v.name].start for v in (term.effects[0], term.shared[0]))
             whole = PARAMETERS.index(term.parameter) if term.is_whole else -1
-            groups.append((first, term.levels, len(term.names), spreads, whole))
+            groups.append((first, term.levels, len(term.names), spreads, whole, 0, 0, 0))
         space = self._space(jacobian, self.components, groups)
         return Target(space, *self._rough if rough else self._whole, linked_likelihood.load())
 

@@ -9,8 +9,13 @@ from gsn_pymc.jit import jit_inner
 from gsn_pymc.model.log_priors import PLAIN, RISE, SLOPE, TOTAL, VALUE
 from gsn_pymc.series.special import LOG_SQRT_2PI
 
-GROUPS = np.dtype([(name, "i8") for name in ("first", "levels", "width", "spreads", "whole")])
-"""A group term: where its effects and its sds start, and the entry that they centre on, or -1."""
+_PLACES, _RIDGE = ("first", "levels", "width", "spreads", "whole"), ("from_p", "power", "slide")
+GROUPS = np.dtype([(name, "i8") for name in _PLACES] + [(name, "f8") for name in _RIDGE])
+"""A group term: where its effects and its sds start, and the entry that they centre on, or -1.
+
+Its pooling can follow the ridge: with r = p / from_p, it is multiplied by r^power, and its
+estimates gain slide * log r.
+"""
 
 
 @jit_inner
@@ -57,6 +62,14 @@ def _centre_of(group: Any, values: np.ndarray) -> tuple[float, float]:
 
 
 @jit_inner
+def _along_ridge(group: Any, values: np.ndarray) -> tuple[float, float]:
+    if group.from_p == 0:
+        return 1.0, 0.0
+    ratio = values[2] / group.from_p
+    return ratio**group.power, group.slide * math.log(ratio)
+
+
+@jit_inner
 def unpool(group: Any, pooling: np.ndarray, work: np.ndarray) -> tuple[float, float]:
     """Place a term's effects; return their log density with its Jacobian, and the log Jacobian.
 
@@ -67,17 +80,18 @@ def unpool(group: Any, pooling: np.ndarray, work: np.ndarray) -> tuple[float, fl
     """
     values, width = work[VALUE], group.width
     root = scaled_root(values, group.spreads, group.spreads + width, width)
-    centre, log, log_jacobian = _centre_of(group, values)[0], 0.0, 0.0
+    (factor, offset), log, log_jacobian = _along_ridge(group, values), 0.0, 0.0
+    centre = _centre_of(group, values)[0] - offset
     for j in range(width):
         sd = root[j, j]
         log_jacobian += group.levels * math.log(sd)
         for entry in range(group.first + j * group.levels, group.first + (j + 1) * group.levels):
-            mean, error = 0.0, pooling[1, entry]
+            mean, estimate, error = 0.0, factor * pooling[0, entry], factor * pooling[1, entry]
             for k in range(j):
                 mean += root[j, k] * work[RISE, entry - (j - k) * group.levels]
             both = math.sqrt(sd * sd + error * error)
             white = (
-                sd * (pooling[0, entry] - centre - mean) / both + error * work[PLAIN, entry]
+                sd * (estimate - centre - mean) / both + error * work[PLAIN, entry]
             ) / both
             values[entry], work[SLOPE, entry] = mean + sd * white, sd * error / both
             log_shrinkage, work[RISE, entry] = math.log(error / both), white
@@ -96,15 +110,16 @@ def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
         np.zeros(root.shape),
         np.empty(width),
     )
+    (factor, offset), d_log_ratio = _along_ridge(group, values), 0.0
     for level in range(group.first, group.first + group.levels):
         for j in range(width):
             d_white[j] = -work[RISE, level + j * group.levels]
         for j in range(width - 1, -1, -1):
             entry, sd = level + j * group.levels, root[j, j]
-            white, error = work[RISE, entry], pooling[1, entry]
+            white, estimate, error = work[RISE, entry], factor * pooling[0, entry], factor * pooling[1, entry]
             square, miss = (
                 sd * sd + error * error,
-                pooling[0, entry] - centre - values[entry] + sd * white,
+                estimate + offset - centre - values[entry] + sd * white,
             )
             d_own = d_white[j] + total[entry] * sd
             d_sd = (
@@ -114,8 +129,11 @@ def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
             d_root[j, j] += total[entry] * white + d_own * d_sd - sd / square
             d_mean = total[entry] - d_own * sd / square
             total[max(group.whole, 0)] -= d_own * sd / square * slope
+            by_factor = sd * (estimate - 2 * error * error * miss / square + sd * error * work[PLAIN, entry] / math.sqrt(square))
+            d_log_ratio += (group.power * (d_own * by_factor + sd * sd) + group.slide * d_own * sd) / square
             for k in range(j):
                 d_white[k] += d_mean * root[j, k]
                 d_root[j, k] += d_mean * work[RISE, level + k * group.levels]
             work[RISE, entry] = d_own * error / math.sqrt(square)
+    total[2] += d_log_ratio / values[2] if group.from_p else 0.0
     add_root_score(values, group.spreads, group.spreads + width, root, d_root, total)

@@ -167,7 +167,7 @@ class NutsChain(Chain):
     ) -> None:
         super().__init__(landscape, rng, tune, start)
         self.options = NutsOptions(landscape.target_accept)._replace(**options)
-        self.metric = landscape.metric
+        self.metric = landscape.metric.dense()
         self.jumps = landscape.jumps_beside_another_sampler
         self.step_size = start_step_size(0.7 * len(self.state.point) ** -0.25)
         self.leaps: list[np.ndarray] = []

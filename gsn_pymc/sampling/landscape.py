@@ -19,6 +19,7 @@ from gsn_pymc.search.groups import WORTH_A_JUMP
 from gsn_pymc.search.guesses import guesses_out_of_sight
 from gsn_pymc.search.locations import with_laws
 from gsn_pymc.search.newton import Mode, mode_shares, modes_above
+from gsn_pymc.search.pooling import following_ridge
 from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.search.terms import RIDGE_POWERS
 
@@ -46,12 +47,15 @@ class Landscape[M: Model]:
     def target(self) -> Target:
         """The log posterior, in the chart in which the dominant mode is roundest."""
         posterior, model = self.posterior, self.posterior.model
-        if not (isinstance(model, Description) and model.location.can_shift):
+        if not isinstance(model, Description):
             return charted(posterior.target, units=posterior.units)
+        plain = following_ridge(model, posterior.target, posterior.values)
+        if not model.location.can_shift:
+            return charted(plain, units=posterior.units)
         smooth, charts = is_smooth(model, posterior.values[None])[0], []
         for kind in np.unique([smooth, smooth | True, smooth & False], axis=0):
             target, units = (
-                with_location_chart(model, posterior.target, posterior.values, kind),
+                with_location_chart(model, plain, posterior.values, kind),
                 posterior.units.copy(),
             )
             units[: model.components] *= ~target.space.by_moments

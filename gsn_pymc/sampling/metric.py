@@ -30,6 +30,12 @@ class Metric(NamedTuple):
         blocks = np.linalg.cholesky(mode.blocks) if mode.blocks.size else mode.blocks
         return cls(*map(np.ascontiguousarray, (root, mode.regression @ root, blocks)))
 
+    def dense(self) -> Self:
+        """Count all coordinates as shared, if they are few, so that warm-up can learn more."""
+        if (size := len(self.shared) + len(self.coupling)) > _MOST_DENSE:
+            return self
+        return type(self)(self.coloured(np.eye(size)).T.copy(), np.empty((0, size)), np.empty((0, 0, 0)))
+
     @property
     def log_determinant(self) -> float:
         return np.linalg.slogdet(self.shared)[1] + np.linalg.slogdet(self.blocks)[1].sum()

@@ -20,22 +20,53 @@ def points_of(modes: list[Mode]) -> np.ndarray:
 
 def climb_from(model: Model, target: Target, starts: np.ndarray, tolerance: float) -> list[Mode]:
     """Return the distinct modes above some points of the target, highest first."""
-    if not (isinstance(model, Description) and model.location.can_shift):
+    if not isinstance(model, Description) or not (model.location.can_shift or model.groups):
         return climb_in(model, target, starts, tolerance)
     values, modes = to_values(target, starts), []
-    kinds = is_smooth(model, values)
+    blurs = ~is_comb(model, values) & bool(model.groups)
+    kinds = np.column_stack([blurs, is_smooth(model, values) & model.location.can_shift])
     for kind in np.unique(kinds, axis=0):
         rows = np.flatnonzero((kinds == kind).all(axis=1))
-        own = with_location_chart(model, target, values[rows[0]], kind)
-        found = climb_in(model, own, recharted(target, own, starts[rows])[0], tolerance)
+        own = with_location_chart(model, target, values[rows[0]], kind[1:]) if model.location.can_shift else target
+        found = climb_in(model, own, recharted(target, own, starts[rows])[0], tolerance, kind[0])
         modes += [restated(model, own, target, mode) for mode in found]
     return distinct(modes) if modes else []
 
 
-def climb_in(model: Model, target: Target, starts: np.ndarray, tolerance: float) -> list[Mode]:
-    """Climb in the target's own chart."""
-    objective, scales_at = partial(survey, target, keep=False), partial(scales, model, target)
-    return climb(objective, scales_at, starts, len(model), tolerance, model.local_shape)
+def climb_in(
+    model: Model, target: Target, starts: np.ndarray, tolerance: float, blurs: bool = False
+) -> list[Mode]:
+    """Climb in the target's own chart.
+
+    The joint mode of many small groups is far from their mass: a sharp edge can sit on each one's
+    least value. With ``blurs`` the objective is the mean at one sd to either side of every effect.
+    """
+    (columns, levels), scales_at = model.local_shape, partial(scales, model, target)
+    if not blurs:
+        objective = partial(survey, target, keep=False)
+        return climb(objective, scales_at, starts, len(model), tolerance, model.local_shape)
+    signs = np.zeros(starts.shape[1])
+    signs[-columns * levels :] = np.random.default_rng(0).choice([-1.0, 1.0], columns * levels)
+
+    def blurred(points: np.ndarray) -> tuple[np.ndarray, ...]:
+        both = survey(target, np.vstack([points + signs, points - signs]), keep=False)[:2]
+        return tuple((part[: len(points)] + part[len(points) :]) / 2 for part in both)
+
+    def raised(mode: Mode) -> Mode:
+        """Restore the height of the Normal law that has this mean, within reason."""
+        own = signs[-columns * levels :].reshape(columns, levels).T[..., None]
+        fall = (own * np.linalg.solve(mode.blocks, own)).sum() / 2
+        return mode._replace(log_density=mode.log_density + min(fall, columns * levels))
+
+    tolerance = max(tolerance, 1e-4 * levels)
+    return list(map(raised, climb(blurred, scales_at, starts, len(model), tolerance, (columns, levels))))
+
+
+def is_comb(model: Description, values: np.ndarray) -> np.ndarray:
+    """Say which rows have teeth that a single group can show."""
+    (mu, sigma, p), size = model.thetas(values), len(model) / max(model.local_shape[1], 1)
+    are_seen = (sigma < np.abs(mu) * np.sqrt(p)) | (size * p > 3)
+    return ((3 * sigma < np.abs(mu)) & are_seen).any(axis=1)
 
 
 def scales(model: Model, target: Target, points: np.ndarray) -> np.ndarray:
@@ -98,7 +129,7 @@ def with_location_chart(
 
 
 def restated(model: Model, source: Target, goal: Target, mode: Mode) -> Mode:
-    """Carry a mode to another chart, to first order. The local coordinates must be the same."""
+    """Carry a mode to another chart, to first order. Given the rest, the local ones must agree."""
     shared = len(mode.covariance)
     steps = np.maximum(
         1e-3 * scales(model, source, mode.point[None])[0], 1e-10 * np.abs(mode.point)
@@ -107,9 +138,7 @@ def restated(model: Model, source: Target, goal: Target, mode: Mode) -> Mode:
     around = mode.point + np.vstack([0 * steps, offsets, -offsets])
     points, log_jacobians = recharted(source, goal, around)
     spans = np.diag(around[1 : shared + 1] - around[shared + 1 :])[:shared]
-    slopes = ((points[1 : shared + 1] - points[shared + 1 :])[:, :shared] / spans[:, None]).T
+    slopes, local = np.vsplit(((points[1 : shared + 1] - points[shared + 1 :]) / spans[:, None]).T, [shared])
     height = mode.log_density - log_jacobians[0] * source.space.jacobian
-    regression = (
-        np.linalg.solve(slopes.T, mode.regression.T).T if mode.blocks.size else mode.regression
-    )
+    regression = np.linalg.solve(slopes.T, (mode.regression + local).T).T if len(local) else local
     return Mode(points[0], height, slopes @ mode.covariance @ slopes.T, regression, mode.blocks)

@@ -13,6 +13,7 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import from_link, to_link
 from gsn_pymc.model.priors import PARAMETERS, Family, Priors
 from gsn_pymc.model.terms import GroupTerm, vine_of
+from gsn_pymc.search.climbing import is_comb
 from gsn_pymc.search.guide import Found, LevelModes, Search
 from gsn_pymc.search.newton import modes_above
 
@@ -181,12 +182,13 @@ def level_modes(
     have several.
     """
     terms, nothing = _intercepts(model), np.empty((0, len(values)))
-    has_teeth = abs(values[0]) > 3 * values[1] and "location" in terms
+    is_crowded = values[2] * len(model) > 3 * model.local_shape[1]  # on a group's first tooth
+    has_teeth = is_comb(model, values[None])[0]
     if (
         model.components > 1
         or model.priors.p == 1
         or model.terms_of("scale")
-        or not (has_teeth or "mu" in terms)
+        or not ((has_teeth and "location" in terms) or ((has_teeth or is_crowded) and "mu" in terms))
     ):
         return nothing, []
     entries = np.array([np.r_[model.entries[term.names[0]]] for term in terms.values()]).T

@@ -102,7 +102,7 @@ def _with_levels(model: Description, target: Target, modes: list[Mode]) -> Found
         values = to_values(target, points_of(modes))
     # The heights go back to those of the model whose correlations are free.
     unheld = charted(model.target(target.space.jacobian), pooling=target.space.pooling)
-    offset = log_densities(unheld, modes[0].point[None])[0] - modes[0].log_density
+    offset = np.subtract(*(log_densities(own, modes[0].point[None])[0] for own in (unheld, target)))
     modes = [mode._replace(log_density=mode.log_density + offset) for mode in modes]
     return Found(modes, values, target.space.pooling, levels)
 
