@@ -12,6 +12,7 @@ import xarray as xr
 import gsn_pymc as gsn
 from gsn_pymc.data.checks import as_count, as_positive
 from gsn_pymc.data.reading import read_table
+from gsn_pymc.model.presets import with_symmetry
 from gsn_pymc.model.priors import Priors, as_priors
 from gsn_pymc.sampling.fit import METHODS
 
@@ -77,17 +78,15 @@ class Analysis:
         settings = {"chains": 4, **self.sampler, "progressbar": progressbar}
         seed = settings.pop("seed", None)
         settings["random_seed"] = seed if random_seed is None else random_seed
-        if self.builder == "marginal":
-            return gsn.fit(self.data, self.priors, **self.options, **settings)
-        import pymc as pm
+        if self.builder == "latent":
+            import pymc as pm
 
-        checks = self.builder != "latent"  # most counts are constant, and have no R-hat
-        return pm.sample(
-            model=self.build_model(),
-            quiet=not progressbar,
-            compute_convergence_checks=checks,
-            **settings,
-        )
+            # Most counts are constant, and have no R-hat.
+            options = {"quiet": not progressbar, "compute_convergence_checks": False}
+            return pm.sample(model=self.build_model(), **options, **settings)
+        keywords: Any = self.options | {"multivariate": self.builder == "multivariate"}
+        priors = with_symmetry(self.priors, keywords.pop("symmetric", False))
+        return gsn.fit(self.data, priors, **keywords, **settings)
 
 
 def load_analysis(path: str | Path) -> Analysis:
@@ -108,7 +107,7 @@ def _analysis(document: dict[str, Any], folder: Path) -> Analysis:
     name = options.pop("builder", "marginal")
     _check_value("model", "builder", name)
     builder = _BUILDERS[name]
-    method = ("method",) if name == "marginal" else ()
+    method = () if name == "latent" else ("method",)
     _check_keys(
         "[model]", options, ("resolution", *builder.required, *builder.optional), builder.required
     )

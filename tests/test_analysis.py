@@ -25,9 +25,10 @@ TRUTHS = {
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*.toml")), ids=lambda path: path.stem)
 def test_each_model_runs(path):
     analysis = gsn.load_analysis(path)
-    if analysis.builder != "marginal":
+    if analysis.builder == "latent":
         short = {"draws": 150, "tune": 150, "chains": 2, "cores": 1}
         analysis = dataclasses.replace(analysis, sampler=analysis.sampler | short)
+    assert analysis.build_model().observed_RVs
     assert_recovers(analysis.run(progressbar=False).posterior, TRUTHS[path.stem])
 
 

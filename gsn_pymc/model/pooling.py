@@ -90,9 +90,7 @@ def unpool(group: Any, pooling: np.ndarray, work: np.ndarray) -> tuple[float, fl
             for k in range(j):
                 mean += root[j, k] * work[RISE, entry - (j - k) * group.levels]
             both = math.sqrt(sd * sd + error * error)
-            white = (
-                sd * (estimate - centre - mean) / both + error * work[PLAIN, entry]
-            ) / both
+            white = (sd * (estimate - centre - mean) / both + error * work[PLAIN, entry]) / both
             values[entry], work[SLOPE, entry] = mean + sd * white, sd * error / both
             log_shrinkage, work[RISE, entry] = math.log(error / both), white
             log += log_shrinkage - white * white / 2 - LOG_SQRT_2PI
@@ -116,7 +114,11 @@ def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
             d_white[j] = -work[RISE, level + j * group.levels]
         for j in range(width - 1, -1, -1):
             entry, sd = level + j * group.levels, root[j, j]
-            white, estimate, error = work[RISE, entry], factor * pooling[0, entry], factor * pooling[1, entry]
+            white, estimate, error = (
+                work[RISE, entry],
+                factor * pooling[0, entry],
+                factor * pooling[1, entry],
+            )
             square, miss = (
                 sd * sd + error * error,
                 estimate + offset - centre - values[entry] + sd * white,
@@ -129,8 +131,14 @@ def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
             d_root[j, j] += total[entry] * white + d_own * d_sd - sd / square
             d_mean = total[entry] - d_own * sd / square
             total[max(group.whole, 0)] -= d_own * sd / square * slope
-            by_factor = sd * (estimate - 2 * error * error * miss / square + sd * error * work[PLAIN, entry] / math.sqrt(square))
-            d_log_ratio += (group.power * (d_own * by_factor + sd * sd) + group.slide * d_own * sd) / square
+            by_factor = sd * (
+                estimate
+                - 2 * error * error * miss / square
+                + sd * error * work[PLAIN, entry] / math.sqrt(square)
+            )
+            d_log_ratio += (
+                group.power * (d_own * by_factor + sd * sd) + group.slide * d_own * sd
+            ) / square
             for k in range(j):
                 d_white[k] += d_mean * root[j, k]
                 d_root[j, k] += d_mean * work[RISE, level + k * group.levels]

@@ -13,7 +13,7 @@ from gsn_pymc.data.groups import as_groups, rows_by_group
 from gsn_pymc.model.assembly import default_spreads, errors_of
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import by_row, check_keywords, describe, described, refuse_unordered
-from gsn_pymc.model.priors import PARAMETERS, PriorsLike, as_priors
+from gsn_pymc.model.priors import PARAMETERS, Priors, PriorsLike, as_priors
 from gsn_pymc.model.terms import GroupTerm, spread_prior
 from gsn_pymc.model.vectors import VectorDescription, describe_vectors
 
@@ -21,17 +21,18 @@ GROUP = "group"
 _POOLED = {"mu": "mu", "sigma": "log_sigma", "p": "logit_p"}
 
 
+def with_symmetry(priors: Priors, symmetric: bool) -> Priors:
+    """Fix mu at zero, if asked to."""
+    if symmetric and priors.mu not in (None, 0):
+        raise ValueError("symmetric=True fixes mu at 0, but priors gives mu too. Drop one of them.")
+    return replace(priors, mu=0) if symmetric else priors
+
+
 def regression(
     formula: Any, data: Any, priors: PriorsLike, symmetric: bool, intercept: bool, keywords: Any
 ) -> Description:
     """Describe a regression that is given by a formula and a table, or by X and y."""
-    priors = as_priors(priors)
-    if symmetric:
-        if priors.mu not in (None, 0):
-            raise ValueError(
-                "symmetric=True fixes mu at 0, but priors gives mu too. Drop one of them."
-            )
-        priors = replace(priors, mu=0)
+    priors = with_symmetry(as_priors(priors), symmetric)
     if isinstance(formula, str) or (
         isinstance(formula, list) and all(isinstance(f, str) for f in formula)
     ):

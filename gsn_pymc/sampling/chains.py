@@ -26,7 +26,7 @@ from gsn_pymc.sampling.state import State, theta_at
 from gsn_pymc.series.counts import linked_complete
 
 _ALL_TUNED = Scales(math.nan, math.nan, math.nan)
-_METRIC_UPDATES = (0.15, 0.4, 0.75)
+_METRIC_UPDATES = (0.1, 0.25, 0.5, 0.8)
 """As shares of the warm-up. The rest of it tunes only the step size."""
 
 
@@ -169,6 +169,8 @@ class NutsChain(Chain):
         self.options = NutsOptions(landscape.target_accept)._replace(**options)
         self.metric = landscape.metric.dense()
         self.jumps = landscape.jumps_beside_another_sampler
+        if landscape.jumps.moves == 1:  # one draw from so good a proposal is enough
+            self.jumps = landscape.jumps
         self.step_size = start_step_size(0.7 * len(self.state.point) ** -0.25)
         self.leaps: list[np.ndarray] = []
 

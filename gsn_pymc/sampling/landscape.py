@@ -26,6 +26,7 @@ from gsn_pymc.search.terms import RIDGE_POWERS
 _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
+_MANY_GROUPS = 100
 _TRIAL_POINTS = 60
 _TAIL_ALLOWANCE = 0.3
 """The moments also straighten the ridge's far end, which a trial near the mode does not see."""
@@ -96,8 +97,10 @@ class Landscape[M: Model]:
 
     @property
     def target_accept(self) -> float:
-        """NUTS's default. Without a proposal's help, narrow places need shorter steps."""
-        return 0.9 if self.has_proposal else 0.95
+        """NUTS's default. Round posteriors allow long steps, and many groups make one round."""
+        if self.has_proposal:
+            return 0.8 if self.jumps.moves == 1 else 0.9
+        return 0.85 if self.posterior.model.local_shape[1] > _MANY_GROUPS else 0.95
 
     @cached_property
     def jumps(self) -> Jumps:

@@ -34,7 +34,9 @@ class Metric(NamedTuple):
         """Count all coordinates as shared, if they are few, so that warm-up can learn more."""
         if (size := len(self.shared) + len(self.coupling)) > _MOST_DENSE:
             return self
-        return type(self)(self.coloured(np.eye(size)).T.copy(), np.empty((0, size)), np.empty((0, 0, 0)))
+        return type(self)(
+            self.coloured(np.eye(size)).T.copy(), np.empty((0, size)), np.empty((0, 0, 0))
+        )
 
     @property
     def log_determinant(self) -> float:

@@ -27,7 +27,11 @@ def climb_from(model: Model, target: Target, starts: np.ndarray, tolerance: floa
     kinds = np.column_stack([blurs, is_smooth(model, values) & model.location.can_shift])
     for kind in np.unique(kinds, axis=0):
         rows = np.flatnonzero((kinds == kind).all(axis=1))
-        own = with_location_chart(model, target, values[rows[0]], kind[1:]) if model.location.can_shift else target
+        own = (
+            with_location_chart(model, target, values[rows[0]], kind[1:])
+            if model.location.can_shift
+            else target
+        )
         found = climb_in(model, own, recharted(target, own, starts[rows])[0], tolerance, kind[0])
         modes += [restated(model, own, target, mode) for mode in found]
     return distinct(modes) if modes else []
@@ -59,13 +63,15 @@ def climb_in(
         return mode._replace(log_density=mode.log_density + min(fall, columns * levels))
 
     tolerance = max(tolerance, 1e-4 * levels)
-    return list(map(raised, climb(blurred, scales_at, starts, len(model), tolerance, (columns, levels))))
+    return list(
+        map(raised, climb(blurred, scales_at, starts, len(model), tolerance, (columns, levels)))
+    )
 
 
 def is_comb(model: Description, values: np.ndarray) -> np.ndarray:
     """Say which rows have teeth that a single group can show."""
     (mu, sigma, p), size = model.thetas(values), len(model) / max(model.local_shape[1], 1)
-    are_seen = (sigma < np.abs(mu) * np.sqrt(p)) | (size * p > 3)
+    are_seen = (3 * sigma < np.abs(mu) * np.sqrt(p)) | (size * p > 3)
     return ((3 * sigma < np.abs(mu)) & are_seen).any(axis=1)
 
 
@@ -138,7 +144,9 @@ def restated(model: Model, source: Target, goal: Target, mode: Mode) -> Mode:
     around = mode.point + np.vstack([0 * steps, offsets, -offsets])
     points, log_jacobians = recharted(source, goal, around)
     spans = np.diag(around[1 : shared + 1] - around[shared + 1 :])[:shared]
-    slopes, local = np.vsplit(((points[1 : shared + 1] - points[shared + 1 :]) / spans[:, None]).T, [shared])
+    slopes, local = np.vsplit(
+        ((points[1 : shared + 1] - points[shared + 1 :]) / spans[:, None]).T, [shared]
+    )
     height = mode.log_density - log_jacobians[0] * source.space.jacobian
     regression = np.linalg.solve(slopes.T, (mode.regression + local).T).T if len(local) else local
     return Mode(points[0], height, slopes @ mode.covariance @ slopes.T, regression, mode.blocks)

@@ -188,7 +188,9 @@ def level_modes(
         model.components > 1
         or model.priors.p == 1
         or model.terms_of("scale")
-        or not ((has_teeth and "location" in terms) or ((has_teeth or is_crowded) and "mu" in terms))
+        or not (
+            (has_teeth and "location" in terms) or ((has_teeth or is_crowded) and "mu" in terms)
+        )
     ):
         return nothing, []
     entries = np.array([np.r_[model.entries[term.names[0]]] for term in terms.values()]).T

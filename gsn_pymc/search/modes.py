@@ -81,24 +81,28 @@ def _less_mass(mode: Mode) -> float:
 
 
 def _ranked(model: Model, target: Target, starts: np.ndarray) -> list[Mode]:
-    """Climb from some points; return the distinct modes that are no spikes, highest first."""
+    """Climb from some points; return the distinct modes that are no spikes, best first."""
     tolerance = 1e-3 if target.space.jacobian else 1e-2
     modes = climb_from(model, target, starts, tolerance)
     if modes and isinstance(model, Description) and model.components > 1:
         ordered = in_order(model, to_values(target, points_of(modes)))
         modes = climb_from(model, target, to_points(target, ordered), tolerance)
-    return without_spikes(model, target, modes) if modes else []
+    modes = without_spikes(model, target, modes) if modes else []
+    if modes and len(target.space.groups):  # here height says little, and climbs are dear
+        modes.sort(key=_less_mass)
+        least = modes[0].log_mass - _margin(model.local_shape[1])
+        return [mode for mode in modes if mode.log_mass > least]
+    return modes
 
 
 def _with_levels(model: Description, target: Target, modes: list[Mode]) -> Found:
     """Search each group on its own, and fit the pooling to the dominant mode."""
-    modes.sort(key=_less_mass)
     values = to_values(target, points_of(modes))
     improved, levels = level_modes(model, values[0], find_modes)
     values = np.vstack([values, improved])
     for _ in range(2):
         target = charted(target, pooling=fitted_pooling(model, target, modes[0]))
-        modes = sorted(_ranked(model, target, to_points(target, values)), key=_less_mass)
+        modes = _ranked(model, target, to_points(target, values))
         values = to_values(target, points_of(modes))
     # The heights go back to those of the model whose correlations are free.
     unheld = charted(model.target(target.space.jacobian), pooling=target.space.pooling)

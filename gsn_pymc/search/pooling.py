@@ -71,5 +71,7 @@ def following_ridge(model: Description, target: Target, values: np.ndarray) -> T
     groups = target.space.groups.copy()
     for term, group in zip(model.groups, groups, strict=True):
         group["from_p"], group["power"] = values[2], term.parameter == "mu"
-        group["slide"] = term.is_whole * {"sigma": 0.5, "p": 1 / (1.1 - values[2])}.get(term.parameter, 0)
+        group["slide"] = term.is_whole * {"sigma": 0.5, "p": 1 / (1.1 - values[2])}.get(
+            term.parameter, 0
+        )
     return charted(target, groups=groups)

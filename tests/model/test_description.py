@@ -11,11 +11,13 @@ from pytensor.compile import Mode
 import gsn_pymc as gsn
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.keywords import describe
+from gsn_pymc.model.presets import describe_any
 from gsn_pymc.model.target import log_densities, survey, to_values
 from gsn_pymc.pymc.recognition import recognise
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.climbing import with_location_chart
-from gsn_pymc.search.posterior import make_posterior
+from gsn_pymc.search.pooling import following_ridge
+from gsn_pymc.search.posterior import Posterior, make_posterior
 from tests.answers import gradient, simulate
 from tests.model.random_models import plain_log_likelihood, random_problem
 
@@ -36,6 +38,8 @@ def test_the_compiled_likelihood_is_the_plain_sum(seed):
         )
     pooling = np.array([rng.normal(0, 0.2, model.n_entries), rng.uniform(0.1, 1, model.n_entries)])
     target = charted(target, pooling=pooling)
+    if seed % 2:
+        target = following_ridge(model, target, np.full(model.n_entries, 0.5))
     values = rng.uniform(0.1, 0.3, model.n_entries)
     values[model.components : 3 * model.components] += 0.5 + 2 * (not model.log) * np.repeat(
         [1, 0], model.components
@@ -152,3 +156,54 @@ def test_a_new_formula_compiles_nothing():
     with event.install_recorder("numba:compile") as compiled:
         assert {run(seed) for seed in range(4)} == {True, False}
     assert compiled.buffer == []
+
+
+def test_the_hierarchical_chart_has_the_right_gradient_along_the_ridge(rng):
+    model = describe_any(simulate(rng, 1, 1, 0.2, 60), None, {"groups": np.arange(60) % 4})
+    landscape = Landscape(Posterior(model))
+    assert landscape.target.space.groups["from_p"].all()
+    (point,) = near_the_mode(landscape, 0)
+    slopes = gradient(
+        lambda *z: log_densities(landscape.target, np.array([z]))[0],
+        point,
+        np.full(point.size, 1e-4),
+    )
+    assert_allclose(survey(landscape.target, point[None]).gradient[0], slopes, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "theta", [(2, 1, 0.5), (0, 1, 0.1), (-5, 0.3, 0.3), (0.2, 0.3, 0.02), (1, 1, 1)]
+)
+@pytest.mark.parametrize("kind", ["exact", "rounded", "scaled", "log", "delayed"])
+def test_rows_that_share_their_law_are_summed_by_curves(rng, theta, kind):
+    rows = pd.DataFrame({"x": rng.normal(size=6000), "gone": rng.random(6000) < 0.3})
+    y = rows.x + simulate(rng, *theta, 6000)
+    rows["y"] = np.exp(y / 4) if kind == "log" else y.round() if kind == "rounded" else y
+    rows["entry"] = rows.y - rng.exponential(size=6000)
+    model = describe(
+        rows,
+        {"p": 1, "mu": (0, 1)} if theta[2] == 1 else None,
+        formula=["y ~ x", *["scale ~ x"] * (kind in ("scaled", "log"))],
+        log=kind == "log",
+        censoring="gone",
+        truncation=("entry", None) if kind == "delayed" else None,
+        resolution=float(kind == "rounded"),
+        zeros=False,
+    )
+    target, values = model.target(jacobian=True), np.full(model.n_entries, 0.05)
+    values[:3] = np.multiply(theta, [0.25, 0.25, 1] if kind == "log" else 1)
+    at = survey(target, point := to_points(target, values[None]))
+
+    def direct(*entries):
+        laws = model.laws(np.array(entries))
+        return laws.log_likelihood(model.sample, model.sample.values).sum()
+
+    free, values = target.space.free, at.values[0]
+    assert_allclose(at.log_likelihood, direct(*values), rtol=1e-10)
+    assert_allclose(log_densities(target, point), at.log_density, rtol=1e-13)
+    slopes = gradient(
+        lambda *own: direct(*values + np.bincount(free, own, len(values))),
+        0.0 * free,
+        np.full(len(free), 1e-5),
+    )
+    assert_allclose(at.score[0, free], slopes, rtol=1e-6, atol=1e-4)
