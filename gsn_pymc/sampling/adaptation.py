@@ -73,8 +73,9 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
             break
         if number or size <= 4:
             fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
-    # In the larger models a move is dear, and some autocorrelation is the cheaper price.
-    return proposal, min(math.ceil((2.5 if size <= 3 else 1.3) / efficiency**2), MOST_MOVES)
+    is_cheap = size <= 3 and target.tally.rounded_below < math.inf
+    # With more parameters or rounding cells a move is dear, and autocorrelation costs less.
+    return proposal, min(math.ceil((2.5 if is_cheap else 1.3) / efficiency**2), MOST_MOVES)
 
 
 def _widened(proposal: Proposal) -> Proposal:

@@ -151,6 +151,8 @@ def _plan(
         return
     if landscape.has_proposal and landscape.jumps.moves < MOST_MOVES:
         yield JumpChain, {}
+        if landscape.jumps.moves <= 4:  # a good proposal's chain was held up by chance
+            yield JumpChain, {"jumps": landscape.jumps._replace(moves=4 * landscape.jumps.moves)}
     yield NutsChain, {}
     has_diverged = last["diverging"].mean() > MAX_DIVERGENT
     yield NutsChain, {"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3}

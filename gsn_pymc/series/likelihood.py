@@ -56,12 +56,20 @@ def finite(derivative: float) -> float:
 
 @jit_inner
 def _interval(law: Law, lower: float, upper: float) -> Likelihood:
+    if lower > -math.inf and upper < math.inf:
+        if law.p < 1 and lower * upper > 0 and is_laplace(law, min(abs(lower), abs(upper))):
+            return _in_laplace_limit(law, lower, upper)
+        if _is_narrow(law, lower, upper):
+            return _by_quadrature(law, lower, upper)
+    return _by_tails(law, lower, upper)
+
+
+@jit_inner
+def _by_tails(law: Law, lower: float, upper: float) -> Likelihood:
     if lower == -math.inf:
         mass = Tail(0.0, 0.0) if upper == math.inf else tails(law, upper)[0]
     elif upper == math.inf:
         mass = tails(law, lower)[1]
-    elif _is_narrow(law, lower, upper):
-        return _by_quadrature(law, lower, upper)
     else:
         mass = _between(law, lower, upper)
         if math.isnan(mass.log):
@@ -88,11 +96,24 @@ def _flux(law: Law, x: float, log_mass: float) -> tuple[float, float, float]:
 
 
 @jit_inner
+def _in_laplace_limit(law: Law, lower: float, upper: float) -> Likelihood:
+    """Integrate an exponential. Its log's derivatives are linear, so take those at the mean."""
+    near, far = (lower, upper) if lower > 0 else (upper, lower)
+    decay = law.right_decay if law.sign * near > 0 else law.left_decay
+    fall = (upper - lower) * decay
+    if not 1e-300 < fall < math.inf:
+        return _by_quadrature(law, lower, upper) if fall < 1 else _by_tails(law, lower, upper)
+    lost = -math.expm1(-fall)
+    share = 1 / fall - (1 - lost) / lost if fall > 1e-2 else 0.5 - fall / 12 + fall**3 / 720
+    at, on_near = density(law, near + share * (far - near)), decay / lost
+    on_far = on_near * math.exp(-fall)
+    ends = (-on_near, on_far) if lower > 0 else (-on_far, on_near)
+    return Likelihood(at.log + share * fall - math.log(on_near), *ends, at.d_mu, at.d_sigma, at.d_p)
+
+
+@jit_inner
 def _is_narrow(law: Law, lower: float, upper: float) -> bool:
     """Say whether no term of the density changes by much more than a factor e across the gap."""
-    nearer = min(law.sign * lower, law.sign * upper)
-    if law.p < 1 and nearer > 0 and is_laplace(law, nearer):
-        return (upper - lower) * law.right_decay < 1
     z = abs(law.sign * lower - law.mu) / law.sigma
     steepest = z if law.p == 1 else min(law.s + law.m, max(z, law.m))
     return (upper - lower) / law.sigma * (steepest + 2) < 1
