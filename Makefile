@@ -31,7 +31,7 @@ bench: $(READY)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks $(ONLY)
 
 calibrate: $(READY)
-	$(ONE_THREAD) $(BIN)/python -m benchmarks calibration calibration_forms convergence recording search
+	$(ONE_THREAD) $(BIN)/python -m benchmarks calibration calibration_forms convergence misfit recording search
 
 notebooks: $(READY)
 	$(ONE_THREAD) $(BIN)/jupyter execute --inplace notebooks/*.ipynb

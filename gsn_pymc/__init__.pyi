@@ -15,6 +15,7 @@ from .comparison.outliers import outlier_scores as outlier_scores
 from .comparison.ridge import ridge_profile as ridge_profile
 from .comparison.rivals import compare_distributions as compare_distributions
 from .exceptions import ConvergenceWarning as ConvergenceWarning
+from .exceptions import MisfitWarning as MisfitWarning
 from .exceptions import RecordingWarning as RecordingWarning
 from .model.priors import Priors as Priors
 from .pymc.builders import build_hierarchical_model as build_hierarchical_model
@@ -33,7 +34,11 @@ from .results.pointwise import add_posterior_predictive as add_posterior_predict
 from .results.pointwise import count_probabilities as count_probabilities
 from .results.pointwise import membership_probabilities as membership_probabilities
 from .results.prediction import predict as predict
+from .results.priors import add_log_prior as add_log_prior
+from .results.priors import add_prior_predictive as add_prior_predictive
+from .results.residuals import residuals as residuals
 from .results.summaries import bayes_estimates as bayes_estimates
+from .sampling.advice import check_fit as check_fit
 from .sampling.empirical import empirical_bayes as empirical_bayes
 from .sampling.fit import compare_samplers as compare_samplers
 from .sampling.fit import fit as fit

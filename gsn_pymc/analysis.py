@@ -12,6 +12,7 @@ import xarray as xr
 import gsn_pymc as gsn
 from gsn_pymc.data.checks import as_count, as_positive
 from gsn_pymc.data.reading import read_table
+from gsn_pymc.data.syntax import PLAIN_GRAMMAR, PLAIN_TERM, is_plain
 from gsn_pymc.model.presets import with_symmetry
 from gsn_pymc.model.priors import Priors, as_priors
 from gsn_pymc.sampling.fit import METHODS
@@ -50,11 +51,6 @@ _TYPES: dict[str, Any] = {
     **{"columns": list, "truncation": list, "symmetric": bool, "spreads": dict},
 }
 _LEAST = {"draws": 1, "chains": 1, "components": 2, "tune": 0, "seed": 0}
-
-# Formulaic evaluates a formula's calls as Python, so only these few are let through.
-_NAME = r"[^\W\d]\w*|`[\w .-]+`"
-_TERM = rf"(C|log|exp|center|scale)\(\s*({_NAME})\s*\)|({_NAME})|[01]"
-_SIDE = rf"\s*-?\s*(?:{_TERM})\s*(?:[-+:*]\s*(?:{_TERM})\s*)*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,10 +143,9 @@ def _check_value(section: str, key: str, value: Any) -> None:
             raise TypeError(f"{name} must be a {_TYPES[key].__name__}, not {value!r}.")
     elif not (key == "resolution" and value == 0):
         as_positive(value, name)
-    if key == "formula" and not re.fullmatch(f"{_SIDE}~{_SIDE}", value):
+    if key == "formula" and not (value.count("~") == 1 and all(map(is_plain, value.split("~")))):
         raise ValueError(
-            f"{name} may hold only column names, + - * : and C, log, exp, center or scale of a "
-            f"column, as in 'y ~ x + C(group)', not {value!r}."
+            f"{name} may hold only {PLAIN_GRAMMAR}, as in 'y ~ x + C(group)', not {value!r}."
         )
 
 
@@ -163,7 +158,7 @@ def _read(
     table = read_table(folder / source["file"], source.get("decimal"))
     labels = [options[key] for key in ("groups", "censoring") if key in options]
     if builder == "regression":
-        found = re.findall(_TERM, options["formula"])
+        found = re.findall(PLAIN_TERM, options["formula"])
         terms = [(call, name) for call, *names in found if (name := "".join(names).strip("`"))]
         frame = table.frame(
             [name for _, name in terms[:1]]

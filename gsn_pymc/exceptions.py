@@ -7,3 +7,7 @@ class ConvergenceWarning(UserWarning):
 
 class RecordingWarning(UserWarning):
     """The data leave open whether their pattern is a comb or comes from how they were recorded."""
+
+
+class MisfitWarning(UserWarning):
+    """A fit does not describe its data."""

@@ -1,12 +1,15 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.integrate import cumulative_trapezoid
 
 import gsn_pymc as gsn
 from gsn_pymc import plots
 from gsn_pymc.stats import geomskewnorm
+from tests.answers import simulate
 
 PIGS = gsn.datasets.guinea_pigs() / 50
 
@@ -61,8 +64,44 @@ def test_survival_of_censored_data(ax):
     assert_allclose(
         line(plots.plot_survival(data, ax=ax), "Kaplan-Meier")[1][-1], np.mean(PIGS > 4)
     )
-    with pytest.raises(ValueError, match="cannot use censored"):
-        plots.plot_qq(data)
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng = np.random.default_rng(3)
+    rows = pd.DataFrame({"arm": rng.choice(["$a^{", "_b"], 400), "limit": rng.uniform(0, 20, 400)})
+    y = np.exp((rows.arm == "_b") + simulate(rng, 0.3, 0.2, 0.6, 400))
+    rows = rows.assign(y=np.minimum(y, rows.limit), gone=y > rows.limit)
+    return rows, gsn.fit(rows, formula="y ~ arm", log=True, censoring="gone", random_seed=1)
+
+
+def test_profiles_lie_over_their_own_kaplan_meier(trial, ax):
+    rows, idata = trial
+    plots.plot_survival(idata, new_data={"arm": ["$a^{", "_b"]}, ax=ax)
+    own = rows[rows.arm == "_b"]
+    expected = stats.ecdf(stats.CensoredData.right_censored(own.y, own.gone)).sf
+    x, y = ax.lines[1].get_data()
+    assert_allclose(y[1:], expected.evaluate(x[1:]))
+    x, y = line(ax, "arm = _b")
+    assert_allclose(y, expected.evaluate(x), atol=0.1)
+
+
+@pytest.mark.parametrize("name", ["density", "ecdf", "survival", "hazard"])
+def test_a_regression_is_averaged_over_its_rows(trial, ax, name):
+    idata = trial[1]
+    x, y = line(getattr(plots, f"plot_{name}")(idata, ax=ax), "GSN, averaged over the rows")
+    area, at = np.interp(5, x, cumulative_trapezoid(y, x, initial=0)), np.interp(5, x, y)
+    survival = {"density": 1 - area, "ecdf": 1 - at, "survival": at, "hazard": np.exp(-area)}
+    assert_allclose(survival[name], gsn.predict(idata, thresholds=5)["P(X > 5)"].mean(), atol=0.02)
+
+
+def test_residuals(trial, ax):
+    idata = trial[1]
+    expected, ordered = line(plots.plot_qq(idata, ax=ax), "data")
+    assert_allclose(ordered, np.sort(gsn.residuals(idata, random_seed=0)))
+    assert np.corrcoef(expected, ordered)[0, 1] > 0.99
+    ax.clear()
+    assert len(np.unique(plots.plot_residuals(idata, "fitted", ax=ax).lines[1].get_xdata())) == 2
 
 
 def test_em_path(ax):

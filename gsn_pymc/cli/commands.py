@@ -43,6 +43,7 @@ def compare(options: Namespace) -> None:
     """Rank GSN and its rivals."""
     name, sample = _column(options)
     table = gsn.compare_distributions(sample)
+    table = table if options.json else table.drop(columns="estimates")
     title = f"Fits to {len(sample):,} values of {name!r}, least BIC first"
     _print(options, title, table, "{:.3f}", table.attrs["recording"])
 

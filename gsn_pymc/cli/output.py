@@ -72,8 +72,11 @@ def _plot(folder: Path, idata: xr.DataTree, label: str) -> None:
     ):
         az.plot_trace_dist(idata, **options).savefig(folder / "trace.png")
         az.plot_dist(idata, ci_prob=0.95, **options).savefig(folder / "posterior.png")
-        if "corr" not in posterior and not (found := fitted_data(idata))[0].has_rows:
-            plot = plot_survival if found[1].is_truncated else plot_density
+        if "corr" not in posterior:
+            sample = fitted_data(idata)[1]
+            plot = (
+                plot_survival if sample.is_truncated or sample.is_censored.any() else plot_density
+            )
             plot(idata, label=label)
             plt.savefig(folder / "fit.png", dpi=150)
     plt.close("all")

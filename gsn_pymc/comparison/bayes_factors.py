@@ -1,25 +1,36 @@
-"""Bayes factors between two sets of priors."""
+"""Bayes factors between two models."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import expit, logsumexp
 
 from gsn_pymc.comparison.evidence import evidence_of
 from gsn_pymc.comparison.training import log_pair_marginals, training_pairs
 from gsn_pymc.data.checks import Seed, as_count, as_positive
 from gsn_pymc.data.sample import Sample
+from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import Keywords, describe
 from gsn_pymc.model.priors import Priors, PriorsLike, as_priors
+from gsn_pymc.results.rows import model_of
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.optimum import estimate_from, optima_of
-from gsn_pymc.search.posterior import Posterior, make_posterior, posterior_of, require_plain
+from gsn_pymc.search.posterior import (
+    Posterior,
+    make_posterior,
+    posterior_of,
+    recorded_alike,
+    require_plain,
+)
 from gsn_pymc.seeds import as_generator
 
 NORMAL = Priors(p=1)
+_LIMITS = ("censored_below", "censored_above", "truncated_below", "truncated_above")
 
 
 @dataclass(frozen=True)
@@ -66,25 +77,56 @@ def rivals(
     data: Any, null: PriorsLike, *alternatives: PriorsLike, **keywords: Unpack[Keywords]
 ) -> list[Landscape]:
     """Return each model's landscape, all under one treatment of the data's rounding and zeros."""
-    priors = [as_priors(null, "null"), *(as_priors(a, "alternative") for a in alternatives)]
-    # Whether zeros are in excess is judged under the first alternative, and holds for all.
-    first = make_posterior(data, priors[1], **keywords)
-    keywords["zeros"] = first.model.has_atom or (None if priors[0].zero_probability else False)
-    posteriors = [
-        first if i == 1 else make_posterior(data, given, **keywords)
-        for i, given in enumerate(priors)
+    models = [_model(null, "null"), *(_model(given, "alternative") for given in alternatives)]
+    posteriors = [make_posterior(data, priors, **keywords | own) for priors, own in models]
+    is_open = [
+        (keywords | own).get("zeros") is None and priors.zero_probability is None
+        for priors, own in models
     ]
-    coarsest = max(
-        (posterior.model.sample for posterior in posteriors), key=lambda s: s.rounded_below
+    # Zeros are in excess if the first alternative, or a log form, needs an atom for them.
+    has_atom = posteriors[1].model.has_atom or any(
+        p.model.has_atom and p.model.log for p in posteriors
     )
-    return [
-        Landscape(
-            own
-            if own.model.sample.rounded_below == coarsest.rounded_below
-            else Posterior(replace(own.model, sample=coarsest))
-        )
-        for own in posteriors
-    ]
+    for i, (priors, own) in enumerate(models):
+        if is_open[i] and posteriors[i].model.has_atom != has_atom:
+            posteriors[i] = make_posterior(data, priors, **keywords | own | {"zeros": has_atom})
+    return _comparable(posteriors)
+
+
+def _model(given: Any, name: str) -> tuple[Priors, Any]:
+    """Split a dict into priors and a model's keywords; ``location=True`` is one of those."""
+    if not isinstance(given, Mapping):
+        return as_priors(given, name), {}
+    own = {
+        key: value
+        for key, value in given.items()
+        if key in Keywords.__annotations__ and (key != "location" or isinstance(value, bool))
+    }
+    rest = {key: value for key, value in given.items() if key not in own}
+    return as_priors(rest["priors"] if set(rest) == {"priors"} else rest, name), own
+
+
+def _comparable(posteriors: list[Posterior[Description]]) -> list[Landscape]:
+    first, *others = (own.model for own in posteriors)
+    for other in others:
+        if not np.array_equal(first.sample.values, other.sample.values) or not all(
+            np.array_equal(
+                np.isinf(getattr(first.sample, key)), np.isinf(getattr(other.sample, key))
+            )
+            for key in _LIMITS
+        ):
+            raise ValueError(
+                "The models are not of the same observations, censored and truncated alike. "
+                "For the log of the response, pass log=True in place of a transform."
+            )
+        if first.has_atom != other.has_atom and np.any(
+            first.sample.is_zero(first.sample.values) & (first.sample.widths == 0)
+        ):
+            raise ValueError(
+                "Only one model has an atom for the exact zeros, so it wins without bound. "
+                "Give both zeros=True."
+            )
+    return list(map(Landscape, recorded_alike(posteriors)))
 
 
 def plain_sample(data: Any, resolution: float | None, user: str) -> Sample:
@@ -97,23 +139,31 @@ def plain_sample(data: Any, resolution: float | None, user: str) -> Sample:
 
 def bayes_factor(
     data: Any,
-    null: PriorsLike = NORMAL,
+    null: Any = NORMAL,
     alternative: PriorsLike = None,
     *,
     prior_odds: float = 1.0,
     random_seed: Seed = None,
     **keywords: Unpack[Keywords],
 ) -> BayesFactor:
-    """Compare two sets of priors; by default the Normal model against the full GSN.
+    """Compare two models of the same data; by default the Normal model against the full GSN.
 
     ``Priors(p=1)`` tests for normality, ``Priors(mu=0)`` for symmetry, and fixing all three
     parameters gives a point null. ``prior_odds`` is P(null) / P(alternative). ``keywords`` are
-    those of ``build_model``, for both models.
+    those of ``build_model``, for both models. ``null`` and ``alternative`` can also be dicts with
+    priors and keywords of their own, such as ``{"log": True, "p": 1}``. Or pass two results,
+    as in ``bayes_factor(null_result, alternative_result)``.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    return _between(
-        rivals(data, null, alternative, **keywords), prior_odds, as_generator(random_seed)
-    )
+    if not isinstance(data, xr.DataTree):
+        landscapes = rivals(data, null, alternative, **keywords)
+    elif isinstance(null, xr.DataTree) and alternative is None and not keywords:
+        landscapes = _comparable(
+            [Posterior(model_of(own, needs_priors=True)) for own in (data, null)]
+        )
+    else:
+        raise TypeError("With a result, bayes_factor takes one other result and no model.")
+    return _between(landscapes, prior_odds, as_generator(random_seed))
 
 
 def bayes_factor_bound(

@@ -1,6 +1,6 @@
 """Goodness-of-fit tests whose p-values allow for the fitted parameters."""
 
-from collections.abc import Callable
+import math
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Unpack
@@ -17,6 +17,7 @@ from gsn_pymc.model.laws import Laws
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import to_values
 from gsn_pymc.parallel import run_tasks, unwrap
+from gsn_pymc.results.residuals import Position, position
 from gsn_pymc.search.climbing import climb_from
 from gsn_pymc.search.modes import find_modes
 from gsn_pymc.search.optimum import finished, optimum_posterior
@@ -26,6 +27,9 @@ from gsn_pymc.seeds import as_generator
 
 _ALIASES_CANNOT_WIN = 1000
 """From this size on, a replicate is refitted from its true parameters without a global search."""
+
+_MOST_REPLICATED = 3000
+"""Where all rows are alike, a replicate of this size stands in for a larger one."""
 
 _LARGE_SIGMA = np.finfo(float).max
 
@@ -72,13 +76,16 @@ def goodness_of_fit(
     is_alike = not (model.has_rows or any(map(np.ndim, sample.recording().values())))
     template = model.with_values(np.r_[sample.origin]) if is_alike else replace(model)
     tasks = [
-        (template, size, values, pooling, seed) for seed in rng.integers(2**63, size=resamples)
+        (template, min(size, _MOST_REPLICATED) if is_alike else size, values, pooling, seed)
+        for seed in rng.integers(2**63, size=resamples)
     ]
     replicated = np.array(unwrap(run_tasks(_replicate, tasks, executor, "Resampling", progressbar)))
     p_values = (1 + (replicated >= observed).sum(axis=0)) / (1 + resamples)
     errors = np.sqrt(p_values * (1 - p_values) / resamples)
     index = pd.Index(["Kolmogorov-Smirnov", "Anderson-Darling"], name="test")
-    table = pd.DataFrame({"statistic": observed, "p_value": p_values, "error": errors}, index)
+    table = pd.DataFrame(
+        {"statistic": observed / [size**0.5, 1], "p_value": p_values, "error": errors}, index
+    )
     table.attrs["recording"] = model.describe_grid()
     return table
 
@@ -125,40 +132,34 @@ def _replicate(
 
 @np.errstate(all="ignore")
 def _statistics(rng: np.random.Generator, model: Description, values: np.ndarray) -> np.ndarray:
-    sample, laws = model.sample, model.laws(values)
-    distinct, positions = (
-        (sample, np.arange(len(sample))) if model.has_rows else sample.without_ties
+    """Return sqrt(n) times the KS statistic, and the AD one. Their laws hardly depend on n."""
+    sample, size = model.sample, len(model)
+    at = _position(model.laws(values), sample, model.has_rows)
+    # A cell's probability is spread evenly over it.
+    levels, ranks = (
+        np.sort(at.randomised(rng.random(size))[0]).clip(1e-300, 1 - 1e-16),
+        np.arange(1, size + 1),
     )
-    levels = before = after = _levels(laws, distinct, distinct.values)[positions]
-    if sample.is_coarse or model.has_atom:
-        lower, upper = distinct.bounds(np.where(distinct.values == 0, 0.0, _LARGE_SIGMA))
-        before, after = (
-            _levels(laws, distinct, lower, True)[positions],
-            _levels(laws, distinct, upper)[positions],
-        )
-        if model.has_rows or model.has_atom:  # a cell's probability is spread evenly over it
-            levels = before = after = rng.uniform(before, np.maximum(after, before))
-    levels, ranks = np.sort(levels).clip(1e-300, 1 - 1e-16), np.arange(1, len(sample) + 1)
-    anderson = -len(sample) - np.mean((2 * ranks - 1) * (np.log(levels) + np.log1p(-levels[::-1])))
-    return np.array([_largest_gap(np.sort(before), np.sort(after)), anderson])
-
-
-def _levels(laws: Laws, sample: Sample, x: np.ndarray, strictly: bool = False) -> np.ndarray:
-    """Return the probability of an observation up to x, allowing for the truncation."""
-    levels = np.exp(
-        laws.mass(sample.truncated_below, x)
-        - laws.mass(sample.truncated_below, sample.truncated_above)
+    anderson = -size - np.mean((2 * ranks - 1) * (np.log(levels) + np.log1p(-levels[::-1])))
+    edges = (
+        (levels, levels) if model.has_rows else (np.sort(at.below), np.sort(at.below + at.within))
     )
-    zero = 0.0 if laws.zero_probability is None else laws.zero_probability * sample.admits_zero
-    return (1 - zero) * np.where(x > sample.truncated_below, levels, 0.0) + zero * (
-        x > 0 if strictly else x >= 0
+    return np.array([_largest_gap(*edges) * size**0.5, anderson])
+
+
+def _position(laws: Laws, sample: Sample, has_rows: bool) -> Position:
+    distinct, rows = (sample, slice(None)) if has_rows else sample.without_ties
+    return Position(*(part[rows] for part in position(laws, distinct, _LARGE_SIGMA)))
+
+
+def kolmogorov_distance(laws: Laws, sample: Sample) -> float:
+    """Return the KS statistic, at the edges of any coarse cells; or NaN for censored data."""
+    at = _position(laws, sample, has_rows=False)
+    return (
+        math.nan
+        if sample.is_censored.any()
+        else _largest_gap(np.sort(at.below), np.sort(at.below + at.within))
     )
-
-
-def kolmogorov_distance(sample: Sample, cdf: Callable[[np.ndarray], np.ndarray]) -> float:
-    """Return the KS statistic; for coarsely rounded data, at the edges of the rounding cells."""
-    distinct, positions = sample.without_ties
-    return _largest_gap(*(np.sort(cdf(edge)[positions]) for edge in distinct.bounds(_LARGE_SIGMA)))
 
 
 def _largest_gap(before: np.ndarray, after: np.ndarray) -> float:

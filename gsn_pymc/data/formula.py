@@ -1,11 +1,13 @@
 """Evaluating a formula: on the fitted rows, and in the same way on new ones."""
 
+import re
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import formulaic
 import numpy as np
@@ -24,13 +26,16 @@ from gsn_pymc.data.frames import (
     holds_times,
     with_levels,
 )
-from gsn_pymc.data.syntax import Parsed, parse
+from gsn_pymc.data.syntax import PLAIN_GRAMMAR, PLAIN_TERM, Parsed, is_plain, parse
 
 
 class Encoder:
-    """One side of a formula, with the levels, centres and knots that it learnt from a frame."""
+    """One side of a formula, with the levels, centres and knots that it learnt from a frame.
 
-    def __init__(self, side: Parsed, frame: pd.DataFrame) -> None:
+    ``state`` gives those of its transforms instead.
+    """
+
+    def __init__(self, side: Parsed, frame: pd.DataFrame, state: Any = None) -> None:
         self._side, self._fitted = side, _columns(frame, side.columns)
         self._numbers = [key for key, column in self._fitted.items() if holds_numbers(column)]
         times = [key for key, column in self._fitted.items() if holds_times(column)]
@@ -44,7 +49,12 @@ class Encoder:
             for key, column in self._fitted.items()
             if key not in self._numbers + times
         }
-        matrix = self._evaluated(side.terms, self._fitted, "data")
+        terms = (
+            formulaic.ModelSpec(side.terms, transform_state=state, na_action="ignore")
+            if state
+            else side.terms
+        )
+        matrix = self._evaluated(terms, self._fitted, "data")
         self._specification = matrix.model_spec
         self.names: list[str] = list(matrix.model_spec.column_names)
         self.matrix = np.asarray(matrix, dtype=float)
@@ -60,6 +70,32 @@ class Encoder:
         with _explained(name, frame):
             return self._encoded(_columns(frame, self._side.columns), name)
 
+    def record(self) -> dict[str, Any]:
+        """Return the arguments of a ``StoredEncoder``, as JSON can hold them."""
+        record: dict[str, Any] = {"terms": self._side.text, "names": self.names}
+        if not is_plain(self._side.text):
+            return record
+        coded = {
+            name.strip("`")
+            for call, name, _ in re.findall(PLAIN_TERM, self._side.text)
+            if call == "C"
+        }
+        columns, labels = {}, []
+        for key, column in self._fitted.items():
+            is_label = key in coded or key not in self._numbers
+            values = (
+                as_categorical(column).cat.categories.tolist()
+                if is_label
+                else [float(column.max())]
+            )
+            columns[key] = list(map(_stored_label, values))
+            labels += [key] * (key not in self._numbers)
+        return record | {
+            "columns": columns,
+            "labels": labels,
+            "state": self._specification.transform_state,
+        }
+
     @property
     def learnt(self) -> np.ndarray:
         """The state of transforms such as ``center``, and a checksum of each factor's coding."""
@@ -67,9 +103,9 @@ class Encoder:
         for contrasts in self._specification.factor_contrasts.values():
             coding = contrasts.get_coding_matrix()
             cells = sorted(
-                f"{level} {field} {round(weight, 9) + 0.0}"
+                f"{level} {part} {round(weight, 9) + 0.0}"
                 for level, row in zip(contrasts.levels, coding.to_numpy(float), strict=True)
-                for field, weight in zip(coding.columns, row, strict=True)
+                for part, weight in zip(coding.columns, row, strict=True)
             )
             checksums.append(zlib.crc32(" ".join(cells).encode()))
         return np.array(
@@ -130,6 +166,49 @@ class Encoder:
             if column.dtype.kind in "mMc":
                 raise TypeError(f"The term {key} has the type {column.dtype}. Make it a number.")
         return matrix
+
+
+@dataclass(frozen=True)
+class StoredEncoder:
+    """An encoder from a result. It learns its levels again, from a few rows that hold them all."""
+
+    terms: str
+    names: list[str]
+    # Each column's levels, or one of its numbers; and the columns that hold no numbers.
+    columns: dict[str, list[Any]] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    state: Any = None
+    # Only a live model has to show that it learnt what a result's did.
+    learnt: ClassVar[np.ndarray] = np.empty(0)
+
+    def __call__(self, frame: pd.DataFrame, name: str) -> np.ndarray:
+        """Encode new rows."""
+        if not is_plain(self.terms):
+            raise ValueError(
+                f"A result runs no code, so its formula may hold only {PLAIN_GRAMMAR}. For "
+                f"{self.names} it needs the live model: pass model=build_model(...)."
+            )
+        size = max(map(len, self.columns.values()), default=1)
+        rows = pd.DataFrame(
+            {key: (own * size)[:size] for key, own in self.columns.items()}, range(size)
+        )
+        for key in self.labels:
+            rows[key] = pd.Categorical(rows[key], self.columns[key])
+            if key in frame:
+                frame = frame.assign(
+                    **{
+                        key: as_column(frame[key], f"The column {key!r}")
+                        .astype(object)
+                        .map(_stored_label)
+                    }
+                )
+        encoder = Encoder(parse(f"_ ~ {self.terms}", list(rows))[1], rows, self.state)
+        return encoder(frame, name)[:, [encoder.names.index(own) for own in self.names]]
+
+
+def _stored_label(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.number | np.bool_) else label
+    return label if isinstance(label, str | int | float) else str(label)
 
 
 def encoders(formula: str, frame: pd.DataFrame) -> tuple[Encoder, Encoder]:

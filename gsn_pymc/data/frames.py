@@ -135,16 +135,16 @@ def with_levels(column: pd.Series, levels: pd.CategoricalDtype, label: str, name
     """Code the column ``label`` of the table ``name`` with given levels, whatever its dtype."""
     # A dict finds 1 under 1.0 and True, as an index does not.
     known = {level: code for code, level in enumerate(levels.categories)}
-    near = {_in_single_precision(level): code for level, code in known.items()}
+    near = {label_key(level): code for level, code in known.items()}
     positions, distinct = pd.factorize(column)
-    found = [known.get(value, near.get(_in_single_precision(value), -1)) for value in distinct]
+    found = [known.get(value, near.get(label_key(value), -1)) for value in distinct]
     codes = np.array(found, dtype=int)[positions]
     problem = f"the unseen category {column[codes < 0].tolist()[:1]} of {label}"
     refuse(codes < 0, name, problem, f"The model knows {list(known)}.")
     return pd.Series(pd.Categorical.from_codes(codes, dtype=levels))
 
 
-def _in_single_precision(label: Any) -> Any:
+def label_key(label: Any) -> Any:
     """Let a fraction such as 0.1 be one label, whether or not it has passed through float32."""
     return float(np.float32(label)) if isinstance(label, float) and label % 1 > 0 else label
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gsn_pymc.data.design import Design, from_formula
-from gsn_pymc.data.frames import as_column, as_frame, column_or_values, with_levels
-from gsn_pymc.data.groups import labels_of
+from gsn_pymc.data.frames import as_column, as_frame, column_or_values, label_key
+from gsn_pymc.data.groups import as_coordinate, labels_of
 
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 
@@ -31,10 +31,30 @@ class Grouping:
         return ":".join(self.keys)
 
     def index_of(self, rows: Any, name: str) -> np.ndarray:
-        """Return the groups of new rows."""
-        labels = _labels(as_frame(rows, name), self.keys)
-        coded = with_levels(labels, pd.CategoricalDtype(self.labels), self.name, name)
-        return coded.cat.codes.to_numpy(int)
+        """Return the groups of new rows. Labels that are not known get numbers past the last."""
+        frame = as_frame(rows, name)
+        if not set(self.keys) <= set(frame):
+            for key in (
+                k for k in frame for own in self.keys if k != own and k.lower() == own.lower()
+            ):
+                raise ValueError(
+                    f"{name} has the column {key!r}, but the groups are {self.name!r}."
+                )
+            return np.full(len(frame), len(self.labels))
+        # By the labels that a result stores, so that a saved model finds what a live one does.
+        known = {label_key(label): i for i, label in enumerate(as_coordinate(self.labels))}
+        labels, positions = labels_of(_labels(frame, self.keys), len(frame))
+        has_text = self.labels.dtype.kind not in "biuf"
+        keys = [str(key) if has_text else _as_number(key) for key in as_coordinate(labels)]
+        return np.array([known.setdefault(label_key(key), len(known)) for key in keys])[positions]
+
+
+def _as_number(label: Any) -> Any:
+    """Let "7" find the group 7: a new label such as "new" makes its whole column text."""
+    try:
+        return float(label) if isinstance(label, str) else label
+    except ValueError:
+        return label
 
 
 def sides_of(formula: Any) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """How observations were recorded, and the likelihood that follows from it for any law."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -100,18 +99,6 @@ class Recording:
             upper = xp.where(self.is_censored, values + self.censored_above, upper)
             log_width = xp.where(self.is_censored, 0.0, log_width)
         return Cells(self._in_sight(lower), self._in_sight(upper), log_width)
-
-    def log_likelihood_of(self, values: Any, sigma: Any, log_mass: Callable[..., Any]) -> Any:
-        """Return each value's log-likelihood. Divided by its width, a cell's is like a density.
-
-        ``log_mass(lower, upper)`` is the law's log density where the bounds are equal, and its log
-        probability between them elsewhere.
-        """
-        lower, upper, log_width = self.cells(values, sigma)
-        logs = log_mass(lower, upper) - log_width
-        if self.is_truncated:
-            return logs - log_mass(self.truncated_below, self.truncated_above)
-        return logs
 
     def rounded(self, draws: Any, sigma: Any, origin: Any) -> Any:
         """Round draws as the data were, if that matters at this sigma. ``origin`` is recordable."""

@@ -1,6 +1,7 @@
 """Reading a formula: which columns it uses, and whether it means what it seems to."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +9,18 @@ import formulaic
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Factor, Token
 from formulaic.utils.code import sanitize_variable_names
+
+# Formulaic evaluates a formula's calls as Python, so only these few are let through from a file.
+_NAME = r"[^\W\d]\w*|`[\w .-]+`"
+PLAIN_TERM = rf"(C|log|exp|center|scale)\(\s*({_NAME})\s*\)|({_NAME})|[01]"
+PLAIN_GRAMMAR = "column names, + - * : and C, log, exp, center or scale of a column"
+
+
+def is_plain(terms: str) -> bool:
+    """Say whether one side of a formula keeps to the grammar that runs no code."""
+    return bool(
+        re.fullmatch(rf"[-+\s]*(?:{PLAIN_TERM})\s*(?:[-+:*][-+\s]*(?:{PLAIN_TERM})\s*)*", terms)
+    )
 
 
 class Parsed(NamedTuple):
@@ -18,6 +31,8 @@ class Parsed(NamedTuple):
     # The columns that are factors as they stand, and those that serve as truth values.
     bare: set[str]
     logical: set[str]
+    # The terms as text, with any "." and brackets worked out.
+    text: str
 
 
 def parse(formula: str, columns: list[str]) -> tuple[Parsed, Parsed]:
@@ -81,7 +96,15 @@ def _side(terms: Any, columns: list[str]) -> Parsed:
                 logical |= {flag} if owner in columns else set()
     for node in nodes:
         _refuse_logic_for_arithmetic(node, logical)
-    return Parsed(terms, sorted(used.intersection(columns)), bare, logical)
+    return Parsed(terms, sorted(used.intersection(columns)), bare, logical, _text(terms))
+
+
+def _text(terms: Any) -> str:
+    def written(factor: Factor) -> str:
+        is_name = factor.eval_method is Factor.EvalMethod.LOOKUP and not factor.expr.isidentifier()
+        return f"`{factor.expr}`" if is_name else factor.expr
+
+    return " + ".join(["0", *(":".join(map(written, term.factors)) for term in terms)])
 
 
 def _nodes(expression: str) -> Iterator[ast.AST]:

@@ -134,11 +134,10 @@ class Description(Model):
         law += ", or exactly 0 with zero_probability" * self.has_atom
         return f"{'log ' * self.log}{self.name} = {law}"
 
-    def constants(self, new_rows: Any = None, name: str = "") -> Labelled:
-        """They are for the fitted rows, unless new ones are given."""
+    def constants(self) -> Labelled:
         constants: Labelled = {LOG_FORM: ((), 1.0)} if self.log else {}
         for term in self.terms:
-            constants |= term.constants(new_rows, name)
+            constants |= term.constants()
         return constants
 
     def split(self, values: np.ndarray) -> dict[str, np.ndarray]:

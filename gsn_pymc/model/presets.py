@@ -67,7 +67,9 @@ def hierarchical(
             raise ValueError(f"spreads has the unknown key {name!r}. The keys are mu, sigma and p.")
         scales[name] = as_positive(scale, f"spreads[{name!r}]")
     constant = Design(values, np.ones((len(values), 1)), [INTERCEPT])
-    grouping = Grouping(constant, (GROUP,), labels, positions)
+    grouping = Grouping(
+        constant, (groups if isinstance(groups, str) else GROUP,), labels, positions
+    )
     terms = tuple(
         GroupTerm(name, grouping, GROUP, [form], [spread_prior(form, scales[name])], is_whole=True)
         for (name, form), variable in zip(_POOLED.items(), description.variables, strict=False)

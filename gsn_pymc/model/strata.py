@@ -20,7 +20,7 @@ def predictors_of(
     keys = [
         key[rows] for term in sorted(terms, key=lambda t: ROLES[t.parameter]) for key in term.keys
     ]
-    firsts, strata = _distinct_rows(keys) if keys else ([0], 0)
+    firsts, strata = distinct_rows(keys) if keys else ([0], 0)
     design: list[np.ndarray] = []
     levels: list[np.ndarray] = []
     columns = []
@@ -45,7 +45,7 @@ def predictors_of(
     ), strata
 
 
-def _distinct_rows(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Sort rows by their keys; return one row of each kind, and each row's kind."""
     kinds = np.zeros(len(keys[0]), np.int64)
     for key in keys:

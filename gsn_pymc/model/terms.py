@@ -98,9 +98,10 @@ class Coefficients:
         """Return where its variables lie among a model's entries."""
         return slice(entries[self.variables[0].name].start, entries[self.variables[-1].name].stop)
 
-    def constants(self, new_rows: Any, name: str) -> Labelled:
-        x = self.design.x if new_rows is None else self.design.matrix(new_rows, name)
-        constants: Labelled = {qualified(self.parameter, "X"): ((OBSERVATION, self.dim), x)}
+    def constants(self) -> Labelled:
+        constants: Labelled = {
+            qualified(self.parameter, "X"): ((OBSERVATION, self.dim), self.design.x)
+        }
         if self.design.encoder and (learnt := self.design.encoder.learnt).size:
             constants[qualified(self.parameter, CODING)] = (), learnt
         return constants
@@ -197,16 +198,15 @@ class GroupTerm:
     def keys(self) -> list[np.ndarray]:
         return [self.grouping.index, *self.grouping.design.x.T]
 
-    def constants(self, new_rows: Any, name: str) -> Labelled:
-        index, x = self.grouping.index, self.grouping.design.x
-        if new_rows is not None:
-            index, x = (
-                self.grouping.index_of(new_rows, name),
-                self.grouping.design.matrix(new_rows, name),
-            )
+    def at_rows(self, index: np.ndarray, x: Any) -> dict[str, np.ndarray]:
+        """Name some rows' groups and covariates."""
+        if self.is_whole:
+            return {GROUP_INDEX: index}
         arrays = {f"{effect}_index": index for effect in self.names}
-        arrays |= {f"{effect}_covariate": x[:, j] for j, effect in enumerate(self.names)}
-        arrays = {GROUP_INDEX: index} if self.is_whole else arrays
+        return arrays | {f"{effect}_covariate": x[:, j] for j, effect in enumerate(self.names)}
+
+    def constants(self) -> Labelled:
+        arrays = self.at_rows(self.grouping.index, self.grouping.design.x)
         return {key: ((OBSERVATION,), array) for key, array in arrays.items()}
 
     def reported(self, free: Mapping[str, Any], xp: Any) -> Labelled:

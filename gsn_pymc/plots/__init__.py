@@ -2,6 +2,7 @@
 
 from gsn_pymc.plots.diagnostics import plot_em_path, plot_outliers, plot_ridge
 from gsn_pymc.plots.fitted import plot_density, plot_ecdf, plot_hazard, plot_qq, plot_survival
+from gsn_pymc.plots.residuals import plot_residuals
 
 __all__ = [
     "plot_density",
@@ -10,6 +11,7 @@ __all__ = [
     "plot_hazard",
     "plot_outliers",
     "plot_qq",
+    "plot_residuals",
     "plot_ridge",
     "plot_survival",
 ]

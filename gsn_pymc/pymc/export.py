@@ -27,6 +27,7 @@ from gsn_pymc.pymc.ops.observations import fixed_data
 from gsn_pymc.pymc.ops.runtime import shared
 from gsn_pymc.pymc.recognition import Built, fingerprint
 from gsn_pymc.results.anchors import Anchors
+from gsn_pymc.results.record import FORMAT_VERSION, RECORD, VERSION, record_of
 from gsn_pymc.sampling.landscape import Landscape
 from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.series.elementwise import count_moments
@@ -50,6 +51,7 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
     rows = anchors.by_variable(description)
     coords = description.coords | {OBSERVATION: range(len(description))}
     is_plain = isinstance(description, Description) and not description.has_rows
+    shown = posterior.reported(posterior.values)
     with pm.Model(model=None) as model:
         for dim, labels in coords.items():
             # Labels for a million observations would take longer than the fit.
@@ -58,8 +60,10 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
                 *((None,) if is_plain and dim == OBSERVATION else (labels,)),
                 length=len(labels),
             )
+        model.add_coord(RECORD, [record_of(description)])
+        _recorded(VERSION, (RECORD,), [FORMAT_VERSION])
         free = {
-            variable.name: _variable(variable, rows.get(variable.name))
+            variable.name: _variable(variable, rows.get(variable.name), variable.name not in shown)
             for variable in description.variables
             if variable.marginal.family != Family.POOLED
         }
@@ -100,7 +104,7 @@ def _constant(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
     return pm.Data(name, value, dims=dims) if is_covariate else _recorded(name, dims, value)
 
 
-def _variable(variable: Variable, anchor: Any) -> TensorVariable:
+def _variable(variable: Variable, anchor: Any, is_working: bool) -> TensorVariable:
     name, marginal, shape, dims = variable[:4]
     if marginal.family == Family.FIXED:
         return pt.constant(np.full(shape, marginal.a, dtype=float))
@@ -115,7 +119,7 @@ def _variable(variable: Variable, anchor: Any) -> TensorVariable:
         ]
         prior = _FAMILIES[marginal.family].dist(*numbers, shape=shape or None)
     transform = Centred(marginal.low, marginal.high) if len(anchor) == 2 else Stretched()
-    return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims)
+    return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims, is_working)
 
 
 def _effects(

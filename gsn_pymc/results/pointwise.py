@@ -1,6 +1,8 @@
 """What a fit says about each observation. All of it has the counts summed out."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,59 +11,76 @@ import xarray as xr
 from scipy.special import softmax, xlog1py
 
 from gsn_pymc.data.checks import Seed, as_count
-from gsn_pymc.data.sample import OBSERVATION, Sample
+from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.model.laws import Component, Laws
 from gsn_pymc.model.mixtures import COMPONENT
+from gsn_pymc.model.vectors import COLUMN
+from gsn_pymc.results.priors import add_log_prior
 from gsn_pymc.results.tree import (
     DRAW_DIMS,
-    Draws,
     draws_to_average,
     fitted_data,
+    is_multivariate,
+    observed_in,
+    record_in,
     require_memory,
     stored,
 )
+from gsn_pymc.results.vectors import vector_log_likelihood, vector_replicates
 from gsn_pymc.seeds import as_generator
 
 _THIN = "Thin the draws first, as in idata.sel(draw=slice(None, None, 10))."
 
 
-def _distinct(draws: Draws, sample: Sample) -> tuple[Sample, Any]:
-    """Return the observations that need working out, and where each of all is among them."""
-    return (sample, np.arange(len(sample))) if draws.has_rows else sample.without_ties
-
-
 def add_log_likelihood(idata: xr.DataTree) -> xr.DataTree:
-    """Add the pointwise log-likelihood that ``az.loo`` needs, and return ``idata``."""
-    distinct, positions = _distinct(*fitted_data(idata)[:2])
+    """Add the pointwise log-likelihood that ``az.loo`` needs, and return ``idata``.
 
-    def logs(laws: Laws) -> np.ndarray:
-        return laws.log_likelihood(distinct, distinct.values).take(positions, axis=-1)
+    It also runs ``add_log_prior``, if the result carries its priors, for ``az.psense_summary``.
+    """
+    if is_multivariate(idata):
+        return _add_group(idata, "log_likelihood", partial(vector_log_likelihood, idata))
+    draws, sample, _ = fitted_data(idata)
+    distinct, positions = draws.distinct(sample)
 
-    return _add_group(idata, "log_likelihood", logs)
+    def logs(rows: slice) -> np.ndarray:
+        return draws[rows].laws.log_likelihood(distinct, distinct.values).take(positions, axis=-1)
+
+    _add_group(idata, "log_likelihood", logs)
+    return add_log_prior(idata) if (record := record_in(idata)) and not record["custom"] else idata
 
 
 def add_posterior_predictive(idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
     """Add one replicate of the data for each draw, for ``az.plot_ppc_dist``; return ``idata``."""
-    sample, rng = fitted_data(idata)[1], as_generator(random_seed)
+    rng, group = as_generator(random_seed), "posterior_predictive"
+    if is_multivariate(idata):
+        return _add_group(idata, group, partial(vector_replicates, idata, rng))
+    draws, sample, _ = fitted_data(idata)
     return _add_group(
         idata,
-        "posterior_predictive",
-        lambda laws: laws.replicate(rng, sample, sample.origin, len(sample)),
+        group,
+        lambda rows: draws[rows].laws.replicate(rng, sample, sample.origin, len(sample)),
     )
 
 
 def _add_group(
-    idata: xr.DataTree, group: str, rows_of: Callable[[Laws], np.ndarray]
+    idata: xr.DataTree, group: str, at_draws: Callable[[slice], np.ndarray]
 ) -> xr.DataTree:
-    draws, _, observed = fitted_data(idata)
-    require_memory(len(draws) * observed.size, f"The group {group}", _THIN)
-    values = np.empty((len(draws), observed.size))
+    observed, axes = observed_in(idata), {dim: idata["posterior"][dim] for dim in DRAW_DIMS}
+    count = math.prod(map(len, axes.values()))
+    require_memory(count * observed.size, f"The group {group}", _THIN)
+    observed = (
+        observed[:, 0].drop_vars(COLUMN)
+        if observed.ndim > 1 and group == "log_likelihood"
+        else observed
+    )
     # In blocks, so that the temporaries stay small beside the result.
-    step = max(1, 200_000 // observed.size)
-    for start in range(0, len(values), step):
-        values[start : start + step] = rows_of(draws[start : start + step].laws)
-    axes = {dim: idata["posterior"][dim] for dim in DRAW_DIMS}
-    variable = (*DRAW_DIMS, OBSERVATION), values.reshape(*map(len, axes.values()), -1)
+    values, step = np.empty((count, *observed.shape)), max(1, 200_000 // observed.size)
+    for start in range(0, count, step):
+        values[start : start + step] = at_draws(slice(start, start + step))
+    variable = (
+        (*DRAW_DIMS, *observed.dims),
+        values.reshape(*map(len, axes.values()), *observed.shape),
+    )
     idata[group] = xr.Dataset({observed.name: variable}, axes | dict(observed.coords))
     return idata
 
@@ -73,7 +92,7 @@ def count_probabilities(idata: xr.DataTree, most: int = 10) -> pd.DataFrame:
     result of any sampler. An atom at zero is the sum of no terms, and adds the column 0.
     """
     draws, sample, _ = fitted_data(idata)
-    (sample, positions), counts = _distinct(draws, sample), np.arange(1, as_count(most, "most") + 1)
+    (sample, positions), counts = draws.distinct(sample), np.arange(1, as_count(most, "most") + 1)
     draws = draws.thinned(draws_to_average(len(sample)))
     require_memory(3 * len(counts) * len(positions), "The table", "Lower most.")
     total = np.zeros((len(counts) + 1, len(sample)))
@@ -114,7 +133,7 @@ def membership_probabilities(idata: xr.DataTree) -> pd.DataFrame:
     if stored(idata, "posterior", "weights") is None or idata["posterior"]["weights"].ndim != 3:
         raise ValueError("Expected a result of components=, or of build_mixture_model.")
     draws, sample, _ = fitted_data(idata)
-    sample, positions = _distinct(draws, sample)
+    sample, positions = draws.distinct(sample)
     laws = draws.thinned(draws_to_average(len(sample))).laws
     shares = softmax(np.broadcast_arrays(*laws.joint(sample, sample.values)), axis=0)
     table = pd.DataFrame(shares[: draws.components].mean(axis=1).T[positions])

@@ -1,124 +1,177 @@
-"""Predictions from a regression."""
+"""Predictions, and the posterior of any quantity of y's law, row by row."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import special
+from scipy.stats import qmc
 
-from gsn_pymc.data.checks import Seed, as_probability
-from gsn_pymc.data.frames import index_of
+from gsn_pymc.data.checks import Seed, as_probability, as_vector
 from gsn_pymc.data.recording import Recording
-from gsn_pymc.model.description import Description
-from gsn_pymc.model.laws import LOG_FORM, qualified
-from gsn_pymc.model.terms import CODING, Coefficients
+from gsn_pymc.model.laws import Laws
 from gsn_pymc.results import quantities
-from gsn_pymc.results.tree import Draws, draws_of, posterior_of_result, reported_names, stored
+from gsn_pymc.results.rows import draws_at
+from gsn_pymc.results.tree import DRAW_DIMS, Draws, require_memory
 from gsn_pymc.seeds import as_generator
+from gsn_pymc.threads import by_threads
 
-_PREDICTIVE_DRAWS = 20_000
-_ROWS_A_BLOCK = 16
+type Quantities = dict[str, Callable[[Laws], np.ndarray]]
+
+_PREDICTIVE_DRAWS, _FEWEST_PREDICTIVE_DRAWS = 20_000, 4000
+_VALUES_A_BLOCK = 100_000
+_FEWEST_DRAWS, _MOST_VALUES = 400, 2_000_000
+"""At many rows the draws are thinned, to this many values but no fewer draws than this."""
 
 
 def predict(
-    model: Any,
-    idata: xr.DataTree,
-    new_data: Any,
-    *,
+    *arguments: Any,
+    idata: Any = None,
+    new_data: Any = None,
+    quantiles: ArrayLike = (),
+    thresholds: ArrayLike = (),
+    shortfall: ArrayLike = (),
     ci_prob: float = 0.95,
+    draws: bool = False,
+    model: Any = None,
     random_seed: Seed = None,
-) -> pd.DataFrame:
-    """Predict y at new rows, from a model with a formula and its posterior.
+) -> Any:
+    """Predict y, in its own units and before any censoring, truncation or rounding.
 
-    The result may come from ``fit``. The model may be rebuilt, if it has the fit's coefficients and
-    codes rows as the fit did.
+    Call it as ``predict(idata, new_data)`` or as ``predict(model, idata, new_data)``.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of ``fit`` or of ``pm.sample``, also from a file.
+    new_data : table, optional
+        By default, the fitted rows. A label that the fit has not seen is a new group, whose effects
+        are drawn from the population; so are all rows, if the groups' column is left out.
+    quantiles, thresholds, shortfall : float or sequence of float
+        Add these quantiles, P(y > t) at these t, and y's mean above these quantiles.
+    ci_prob : float
+        The mass of the intervals.
+    draws : bool
+        Return the draws behind the table, for contrasts; those of a new observation are ``y``.
+    model : pymc.Model, optional
+        Needed if the formula is beyond the plain grammar.
 
     Returns
     -------
-    pandas.DataFrame
+    pandas.DataFrame or xarray.Dataset
         For each row the ``mean`` of y with its credible interval (``mean_lower``, ``mean_upper``),
-        and the ``median`` and predictive interval (``lower``, ``upper``) of a new observation,
-        before any censoring, truncation or rounding.
+        the ``median`` and predictive interval (``lower``, ``upper``) of a new observation, and each
+        further quantity's posterior mean and interval. Under the log form a mean can be infinite.
     """
-    tags = [variable.tag for variable in getattr(model, "observed_RVs", ())]
-    built = next((tag.gsn_built for tag in tags if hasattr(tag, "gsn_built")), None)
-    description = built and built.landscape.posterior.model
-    if not isinstance(description, Description) or description.name != "y":
-        raise ValueError("predict needs a model with a formula, or from build_regression_model.")
-    draws, tail = _matched(description, idata), (1 - as_probability(ci_prob, "ci_prob")) / 2
-    labelled, rng = description.constants(new_data, "new_data"), as_generator(random_seed)
-    constants = {key: value for key, (_, value) in labelled.items()}
-    by_row = {key: value for key, (dims, value) in labelled.items() if dims}
-    # All rows share their noise, so a regression's errors are drawn only once.
-    size = math.ceil(_PREDICTIVE_DRAWS / len(draws)), len(draws), 1
-    noise, blocks = [*rng.random((3, *size)), rng.standard_normal(size)], []
-    for first in range(0, len(next(iter(by_row.values()))), _ROWS_A_BLOCK):
-        some = {key: value[first : first + _ROWS_A_BLOCK] for key, value in by_row.items()}
-        laws = replace(draws, constants=constants | some).laws
-        means, new = quantities.mean(laws).T, laws.drawn(Recording(), 0.0, noise)
-        new = new.reshape(-1, len(means)).T
-        intervals = _quantiles(means, [tail, 1 - tail]), _quantiles(new, [0.5, tail, 1 - tail])
-        blocks.append(np.column_stack([means.mean(axis=1), *intervals]))
-    columns = ["mean", "mean_lower", "mean_upper", "median", "lower", "upper"]
-    return pd.DataFrame(np.vstack(blocks), columns=columns, index=index_of(new_data))
+    if arguments and not isinstance(arguments[0], xr.DataTree):
+        model, *arguments = arguments  # type: ignore[assignment]
+    if len(arguments) > 2:
+        raise TypeError("predict takes a result and new rows. Give the other arguments by name.")
+    idata, new_data = (*arguments, *(idata, new_data)[len(arguments) :])
+    wanted = {"mean": quantities.mean} | asked_for(quantiles, thresholds, shortfall)
+    tail, rng = (1 - as_probability(ci_prob, "ci_prob")) / 2, as_generator(random_seed)
+    given, labels = draws_at(idata, new_data, model, rng)
+    if draws:
+        return as_dataset(idata, given, labels, wanted | {"y": partial(_new_values, rng)})
+    given, positions = given.without_repeats()
+    names = [f"{name}{end}" for name in wanted for end in ("", "_lower", "_upper")]
+
+    def summary(values: np.ndarray) -> np.ndarray:
+        return np.column_stack([values.mean(axis=1), sorted_quantiles(values, [tail, 1 - tail])])
+
+    table = np.hstack([by_rows(thinned_for_rows(given), own, summary) for own in wanted.values()])
+    table = np.insert(table, [3], _predictive(given, [0.5, tail, 1 - tail], rng), axis=1)
+    columns = [*names[:3], "median", "lower", "upper", *names[3:]]
+    return pd.DataFrame(table[positions], columns=columns, index=labels)
 
 
-def _matched(model: Description, idata: xr.DataTree) -> Draws:
-    """Return the draws in the order of the model's columns and groups, if they belong to it."""
-    posterior, mend = (
-        posterior_of_result(idata),
-        "Build the model from the fitted formula and rows.",
+def asked_for(quantiles: ArrayLike, thresholds: ArrayLike, shortfall: ArrayLike) -> Quantities:
+    """Check users' levels, and name the quantities."""
+    wanted: Quantities = {}
+    for level in np.atleast_1d(quantiles):
+        own = as_probability(level, "quantiles")
+        wanted[f"quantile {level:.10g}"] = partial(quantities.quantile, level=own)
+    for x in as_vector(np.atleast_1d(thresholds), "thresholds") if np.size(thresholds) else ():
+        wanted[f"P(X > {x:.10g})"] = partial(quantities.survival, x=x)
+    for level in np.atleast_1d(shortfall):
+        own = as_probability(level, "shortfall")
+        wanted[f"shortfall {level:.10g}"] = partial(quantities.shortfall, level=own)
+    return wanted
+
+
+def thinned_for_rows(draws: Draws) -> Draws:
+    """Thin the draws, if there are many rows."""
+    return draws.thinned(max(_FEWEST_DRAWS, _MOST_VALUES // draws.rows))
+
+
+def by_rows(
+    draws: Draws,
+    quantity: Callable[[Laws], np.ndarray],
+    reduce: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    repeats: int = 1,
+) -> np.ndarray:
+    """Work a quantity out for a few rows at a time, and reduce each row's draws."""
+    step = max(16, _VALUES_A_BLOCK // (len(draws) * repeats))
+
+    def blocks(rows: slice) -> Iterator[np.ndarray]:
+        start, stop, _ = rows.indices(draws.rows)
+        for first in range(start, stop, step):
+            some = draws.at_rows(slice(first, min(first + step, stop)))
+            values = quantity(some.laws)
+            values = np.broadcast_to(values, (*values.shape[:-1], some.rows))
+            yield reduce(values.reshape(-1, some.rows).T)
+
+    parts = by_threads(
+        lambda rows: np.vstack(list(blocks(rows))), draws.rows, draws.rows > 4 * step
     )
-    if not any("beta" in name or "|" in name for name in reported_names(idata)):
-        raise ValueError(
-            "predict needs the result of pm.sample on a regression, or of fit with a formula."
-        )
-    own, order = model.reported(model.split(np.full(model.n_entries, 0.5))), {}
-    if set(own) != set(reported_names(idata)) or model.log != (
-        stored(idata, "constant_data", LOG_FORM) is not None
-    ):
-        raise ValueError(f"The model is {model.equation()}, but the result is of another. {mend}")
-    for dim in (term.dim for term in model.terms):
-        order[dim], names = model.coords[dim], np.ravel(posterior[dim]).tolist()
-        if set(names) != set(order[dim]):
-            kind = "coefficients" if dim.endswith("coefficient") else "groups"
-            raise ValueError(
-                f"The model has the {kind} {order[dim]}, but the result has {names}. {mend}"
-            )
-    if not all(_codes_alike(term, idata) for term in model.coefficients):
-        raise ValueError(
-            "The result does not show that it was fitted with this model's levels, centres and "
-            f"scales, so its coefficients may mean something else. {mend}"
-        )
-    ordered = idata.copy()
-    ordered["posterior"] = posterior.to_dataset().sel(order)
-    return draws_of(ordered)
+    return np.vstack(parts)
 
 
-def _codes_alike(term: Coefficients, idata: xr.DataTree) -> bool:
-    design = term.design
-    if design.encoder is None or not design.encoder.learnt.size:
-        return True
-    coding, x = (
-        stored(idata, "constant_data", qualified(term.parameter, key)) for key in (CODING, "X")
-    )
-    if coding is not None:
-        return design.encoder.agrees_with(coding.to_numpy())
-    # The same rows, in any order, teach a formula the same.
-    if x is None or (y := stored(idata, "observed_data", "y")) is None:
-        return not design.encoder.has_state
-    pairs = (design.x, design.y), (x.sel({term.dim: design.columns}), y)
-    own, fitted = (rows[np.lexsort(rows.T)] for rows in map(np.column_stack, pairs))
-    return own.shape == fitted.shape and np.allclose(own, fitted, 0, 1e-9 * np.abs(own).max(axis=0))
+def as_dataset(
+    idata: xr.DataTree, draws: Draws, labels: pd.Index | None, wanted: Quantities
+) -> Any:
+    """Return every draw of each quantity, by chain, draw and row."""
+    require_memory(len(draws) * draws.rows * len(wanted), "The draws", "Ask for fewer rows.")
+    axes = {dim: idata["posterior"][dim] for dim in DRAW_DIMS}
+    shape, arrays = (*map(len, axes.values()), draws.rows), {}
+    for name, quantity in wanted.items():
+        values = np.broadcast_to(quantity(draws.laws), (len(draws), draws.rows))
+        arrays[name] = (*DRAW_DIMS, "row"), values.reshape(shape)
+    if labels is None:
+        return xr.Dataset(arrays, axes).squeeze("row")
+    return xr.Dataset(arrays, axes | {"row": labels.to_flat_index().rename(None)})
 
 
-def _quantiles(rows: np.ndarray, levels: list[float]) -> np.ndarray:
-    """Return ``np.quantile`` of each row, by a sort, which is several times quicker."""
+def sorted_quantiles(rows: np.ndarray, levels: list[float]) -> np.ndarray:
+    """Return ``np.quantile`` of each row, by a sort, which is quicker and allows for infinity."""
     ordered = np.array(rows, order="C")
     ordered.sort(axis=1)
     share, rank = np.modf(np.multiply(levels, rows.shape[1] - 1))
     below, above = (ordered.take(rank.astype(int) + step, axis=1, mode="clip") for step in (0, 1))
     with np.errstate(invalid="ignore"):
         return np.where(np.isinf(above), above, below + share * (above - below))
+
+
+def _new_values(rng: np.random.Generator, laws: Laws) -> np.ndarray:
+    return laws.replicate(rng, Recording(), 0.0, 1)
+
+
+def _predictive(draws: Draws, levels: list[float], rng: np.random.Generator) -> np.ndarray:
+    """Return quantiles of a new observation. All rows share their noise, which is stratified."""
+    total = max(_FEWEST_PREDICTIVE_DRAWS, min(_PREDICTIVE_DRAWS, 10 * _MOST_VALUES // draws.rows))
+    draws = draws.thinned(total)
+    shape = math.ceil(total / len(draws)), len(draws), 1
+    uniforms = qmc.Halton(4, seed=rng.integers(2**32)).random(math.prod(shape))
+    *noise, normal = rng.permutation(uniforms).T.reshape(4, *shape)
+    noise.append(special.ndtri(normal))
+    return by_rows(
+        draws,
+        lambda laws: laws.drawn(Recording(), 0.0, noise),
+        partial(sorted_quantiles, levels=levels),
+        shape[0],
+    )

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gsn_pymc.model.laws import Laws
+from gsn_pymc.model.laws import Component, Laws
+from gsn_pymc.series import elementwise
 from gsn_pymc.stats import geomskewnorm
 
-_BISECTIONS = 50
+_BISECTIONS = 40
 
 
 def _atom(laws: Laws) -> Any:
@@ -45,7 +46,9 @@ def quantile(laws: Laws, level: Any) -> np.ndarray:
         return np.where(
             (negative <= level) & (level <= negative + zero), 0.0, quantile(rest, inside)
         )
-    own = [part.location + laws.quantile(level, 1 - level, *part[:3]) for part in laws.components]
+    own = np.broadcast_arrays(
+        *(part.location + _own_quantile(part, level) for part in laws.components)
+    )
     # A mixture's quantile lies between those of its components.
     low, high, linked = np.min(own, axis=0), np.max(own, axis=0), Laws(laws.components)
     for _ in range(_BISECTIONS * (len(own) > 1)):
@@ -54,6 +57,20 @@ def quantile(laws: Laws, level: Any) -> np.ndarray:
         low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
     with np.errstate(over="ignore"):
         return np.exp(high) if laws.log else high
+
+
+def _own_quantile(part: Component, level: Any) -> np.ndarray:
+    """Solve once for all rows, if they differ only in their scale."""
+    mu, sigma, p = np.broadcast_arrays(*part[:3])
+    ratio = mu / sigma
+    if (
+        np.ndim(level)
+        or sigma.ndim < 2
+        or np.ptp(p, axis=-1).any()
+        or not np.allclose(ratio, ratio[..., :1], 1e-14, 0)
+    ):
+        return Laws.quantile(level, 1 - level, mu, sigma, p)
+    return sigma * Laws.quantile(level, 1 - level, ratio[..., :1], 1.0, p[..., :1])
 
 
 @np.errstate(all="ignore")
@@ -86,5 +103,30 @@ def sd_and_skewness(laws: Laws) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _raw_moment(laws: Laws, order: int) -> np.ndarray:
-    parts = (c.weight * geomskewnorm.mgf(order, *c[:3], loc=c.location) for c in laws.components)
+    parts = (
+        c.weight * np.exp(order * c.location) * geomskewnorm.mgf(order, *c[:3])
+        for c in laws.components
+    )
     return (1 - _atom(laws)) * sum(parts)
+
+
+@np.errstate(all="ignore")
+def shortfall(laws: Laws, level: float) -> np.ndarray:
+    """Return y's mean over its quantiles above a level. Under the log form it can be infinite."""
+    edge = quantile(laws, level)
+    excess = sum(part.weight * _mean_excess(part, laws.log, edge) for part in laws.components)
+    return edge + ((1 - _atom(laws)) * excess + _atom(laws) * np.maximum(-edge, 0)) / (1 - level)
+
+
+def _mean_excess(part: Component, log: bool, edge: Any) -> np.ndarray:
+    """Return E[max(y - edge, 0)] under one component."""
+    mu, sigma, p, location, _ = part
+    start = (np.log(edge) if log else edge) - location
+    log_tail, _, _, d_mu, _, d_p = elementwise.log_likelihood(start, np.inf, mu, sigma, p)
+    if not log:  # E[N] and the Normal terms' share, given the tail, follow from its derivatives
+        return np.exp(log_tail) * (mu * (1 + (1 - p) * (1 / p - d_p)) + sigma**2 * d_mu - start)
+    # Tilted by exp(x), the law is GSN again.
+    tilted = mu + sigma**2, sigma, (-np.expm1(np.log1p(-p) + mu + sigma**2 / 2)).clip(1e-300)
+    whole = geomskewnorm.mgf(1, mu, sigma, p, loc=location)
+    share = np.exp(elementwise.log_likelihood(start, np.inf, *tilted)[0])
+    return np.where(np.isinf(whole), np.inf, whole * share - edge * np.exp(log_tail))

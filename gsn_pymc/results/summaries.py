@@ -1,5 +1,6 @@
 """Tables of Bayes estimates and of diagnostics."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,66 +9,90 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from numpy.typing import ArrayLike
 
-from gsn_pymc.data.checks import as_probability
+from gsn_pymc.data.checks import Seed, as_probability
+from gsn_pymc.model.laws import GROUP_INDEX
 from gsn_pymc.results import quantities
 from gsn_pymc.results.convergence import by_entry, diagnostics, is_varying
-from gsn_pymc.results.tree import draws_of, reported_names
+from gsn_pymc.results.prediction import (
+    Quantities,
+    as_dataset,
+    asked_for,
+    by_rows,
+    sorted_quantiles,
+    thinned_for_rows,
+)
+from gsn_pymc.results.rows import by_group, draws_at
+from gsn_pymc.results.tree import reported_names
 from gsn_pymc.search.estimate import entry_labels
+from gsn_pymc.seeds import as_generator
 
-_HUGE = 1e300
-"""Stands in for infinity, which an interval cannot interpolate."""
+_COLUMNS = ["mean", "median", "eti_lower", "eti_upper", "hdi_lower", "hdi_upper"]
 
 
 def bayes_estimates(
     idata: xr.DataTree,
     *,
+    new_data: Any = None,
     quantiles: ArrayLike = 0.5,
     thresholds: ArrayLike = (),
+    shortfall: ArrayLike = (),
     ci_prob: float = 0.95,
-) -> pd.DataFrame:
-    """Tabulate the posterior of the parameters, and of the distribution that they describe.
+    draws: bool = False,
+    model: Any = None,
+    random_seed: Seed = None,
+) -> Any:
+    """Tabulate the posterior of y's mean, sd and skewness, and of what else is asked for.
 
-    Parameters
-    ----------
-    idata : xarray.DataTree
-        The result of ``fit`` or of ``pm.sample``, for a model without covariates or groups.
-    quantiles : float or sequence of float
-        Levels at which to estimate the quantile of X.
-    thresholds : float or sequence of float
-        Values t for which to estimate P(X > t).
-    ci_prob : float
-        The mass of the intervals.
+    The arguments are those of ``predict``. Where all rows have one law, the table begins with the
+    parameters. Otherwise it has a block for each row, each group of a hierarchical model, or each
+    column of a multivariate one.
 
     Returns
     -------
-    pandas.DataFrame
-        A row for each parameter, the mean, sd and skewness of X, and each quantile and threshold.
+    pandas.DataFrame or xarray.Dataset
         The columns are the posterior mean (the Bayes estimate under squared loss), the median
         (under absolute loss), and the equal-tailed and highest-density intervals. Under the
         log form a moment can be infinite.
     """
-    ci_prob, given = as_probability(ci_prob, "ci_prob"), draws_of(idata)
-    single = given.for_any_row()
-    rows: dict[str, np.ndarray] = {}
-    for name, draws in single.variables.items():
-        name = "Intercept" if name == "location" and "beta" in given.variables else name
-        labels = entry_labels(name, map(range, draws.shape[1:]))
-        rows |= dict(zip(labels, draws.reshape(len(draws), -1).T, strict=True))
-    laws, (sd, skewness) = single.laws, quantities.sd_and_skewness(single.laws)
-    rows |= {"mean": quantities.mean(laws), "sd": sd, "skewness": skewness}
-    for level in np.atleast_1d(quantiles):
-        rows[f"quantile {level:.10g}"] = quantities.quantile(
-            laws, as_probability(level, "quantiles")
+    ci_prob = as_probability(ci_prob, "ci_prob")
+    wanted: Quantities = {
+        "mean": quantities.mean,
+        "sd": lambda laws: quantities.sd_and_skewness(laws)[0],
+        "skewness": lambda laws: quantities.sd_and_skewness(laws)[1],
+        **asked_for(quantiles, thresholds, shortfall),
+    }
+    given, labels = draws_at(idata, new_data, model, as_generator(random_seed))
+    if new_data is None and "group" in idata["posterior"].dims and GROUP_INDEX in given.constants:
+        given, labels = by_group(idata, given)
+    if draws:
+        return as_dataset(idata, given, labels if given.has_rows else None, wanted)
+    summary, (given, positions) = partial(_summary, ci_prob), given.without_repeats()
+    table = np.stack(
+        [by_rows(thinned_for_rows(given), own, summary) for own in wanted.values()], axis=1
+    )
+    if given.has_rows:
+        index = pd.MultiIndex.from_product(
+            [labels.to_flat_index(), wanted], names=[labels.name or "row", "quantity"]
         )
-    for threshold in np.atleast_1d(thresholds):
-        rows[f"P(X > {threshold:.10g})"] = quantities.survival(laws, threshold)
-    draws = np.stack([np.ravel(row) for row in rows.values()])
-    columns = {"mean": draws.mean(axis=1), "median": np.median(draws, axis=1)}
-    for kind in ("eti", "hdi"):
-        interval = getattr(array_stats, kind)(draws.clip(max=_HUGE), ci_prob, axis=-1)
-        interval = np.where(interval < _HUGE * 1e-20, interval, np.inf)
-        columns |= {f"{kind}_lower": interval[:, 0], f"{kind}_upper": interval[:, 1]}
-    return pd.DataFrame(columns, index=pd.Index(rows, name="quantity"))
+        return pd.DataFrame(np.vstack(table[positions]), index, _COLUMNS)
+    names, blocks = [], []
+    for name, own in given.variables.items():
+        name = "Intercept" if name == "location" and "beta" in idata["posterior"] else name
+        names += entry_labels(name, map(range, own.shape[1:]))
+        blocks.append(summary(own.reshape(len(own), -1).T))
+    index = pd.Index([*names, *wanted], name="quantity")
+    return pd.DataFrame(np.vstack([*blocks, table[0]]), index, _COLUMNS)
+
+
+def _summary(ci_prob: float, draws: np.ndarray) -> np.ndarray:
+    tail, ordered = (1 - ci_prob) / 2, np.sort(draws, axis=1)
+    span = int(ci_prob * draws.shape[1])
+    with np.errstate(invalid="ignore"):  # ArviZ's own goes row by row, and fails at infinity
+        widths = np.nan_to_num(ordered[:, span:] - ordered[:, : -span or None], nan=np.inf)
+    shortest = np.take_along_axis(ordered, widths.argmin(axis=1)[:, None] + [0, span], axis=1)
+    return np.column_stack(
+        [draws.mean(axis=1), sorted_quantiles(ordered, [0.5, tail, 1 - tail]), shortest]
+    )
 
 
 def parameter_summary(idata: xr.DataTree) -> pd.DataFrame:

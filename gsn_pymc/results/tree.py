@@ -1,5 +1,6 @@
 """The layout of a result, and reading draws and data back out of one."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,11 +13,16 @@ from gsn_pymc.data.sample import OBSERVATION, Sample
 from gsn_pymc.model.laws import GROUP_INDEX, MODELLED, Laws, qualified
 from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS
+from gsn_pymc.model.strata import distinct_rows
 from gsn_pymc.model.terms import Labelled
 from gsn_pymc.results.anchors import Anchors
+from gsn_pymc.results.record import FORMAT_VERSION, RECORD, VERSION, record_of
 from gsn_pymc.search.posterior import Posterior
 
 DRAW_DIMS = ("chain", "draw")
+
+WORKING = "working"
+"""The group in which ``fit`` keeps the variables that only serve the sampler."""
 MEMORY_LIMIT = 4 * 2**30
 """Bytes. A request for a larger array is refused before any work is done."""
 
@@ -48,13 +54,14 @@ def to_datatree(
     statistics: Mapping[str, np.ndarray],
     counts: np.ndarray,
 ) -> xr.DataTree:
-    """Lay out a compiled sampler's draws as ``pm.sample`` does.
-
-    That includes the working variables, which PyMC's predictions would otherwise draw anew.
-    """
+    """Lay out a compiled sampler's draws as ``pm.sample`` does, but for the working variables."""
     model, free = posterior.model, posterior.model.split(values)
     variables = posterior.reported(values)
-    variables |= {v.name: (v.dims, free[v.name]) for v in model.variables if v.is_free}
+    working = {
+        v.name: (v.dims, free[v.name])
+        for v in model.variables
+        if v.is_free and v.name not in variables
+    }
     anchors: Labelled = {
         f"{name}_anchor": ((), rows)
         for name, rows in Anchors.of(posterior).by_variable(model).items()
@@ -62,6 +69,8 @@ def to_datatree(
     labels = model.coords | dict(
         zip((*DRAW_DIMS, OBSERVATION), map(np.arange, (*counts.shape[:2], len(model))), strict=True)
     )
+    labels[RECORD] = [record_of(model)]
+    version: Labelled = {VERSION: ((RECORD,), [FORMAT_VERSION])}
     indexes: dict[tuple[str, ...], xr.Coordinates] = {}
 
     def dataset(arrays: Labelled, lead: tuple[str, ...] = ()) -> xr.DataTree:
@@ -83,8 +92,12 @@ def to_datatree(
         "posterior": dataset(variables, DRAW_DIMS),
         "sample_stats": dataset(typed, DRAW_DIMS),
         "observed_data": dataset({model.name: model.observed}),
-        "constant_data": dataset(model.hyperparameters() | recording | model.constants() | anchors),
+        "constant_data": dataset(
+            model.hyperparameters() | recording | model.constants() | anchors | version
+        ),
     }
+    if working:
+        groups[WORKING] = dataset(working, DRAW_DIMS)
     if counts.size:
         groups["latent"] = dataset({"N": ((OBSERVATION,), counts)}, DRAW_DIMS)
     return xr.DataTree(children=groups)
@@ -94,7 +107,23 @@ def posterior_of_result(idata: xr.DataTree) -> Any:
     """Return the group ``posterior``, or say that this is no result."""
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise ValueError("Expected the result of fit or of pm.sample, with the group posterior.")
+    version = stored(idata, "constant_data", VERSION)
+    if version is not None and version.item() > FORMAT_VERSION:
+        raise ValueError(
+            f"This result has the format {version.item():g}. Upgrade gsn_pymc to read it."
+        )
     return idata["posterior"]
+
+
+def record_in(idata: xr.DataTree) -> dict[str, Any] | None:
+    """Return the model that a result carries, if it is recent enough to have one."""
+    version = stored(idata, "constant_data", VERSION)
+    return None if version is None else json.loads(version[RECORD].item())
+
+
+def is_multivariate(idata: xr.DataTree) -> bool:
+    """Say whether a result is of the whole multivariate model."""
+    return "cov" in (posterior := posterior_of_result(idata)) and posterior["cov"].ndim == 4
 
 
 def stored(idata: xr.DataTree, group: str, name: str) -> Any:
@@ -148,22 +177,44 @@ class Draws:
         """The law of each row, along the last axis, at each draw."""
         return Laws.of(self.variables, self.constants, self.components)
 
-    def for_any_row(self) -> Self:
-        """Return the draws of a model whose rows all have the same law, or refuse."""
-        variables, constants = dict(self.variables), self.constants
-        if (beta := variables.get("beta")) is not None and beta.shape[1:] == (1,):
-            x = constants.get("X", np.full(1, np.nan))
-            if np.ptp(x) == 0:
-                variables["location"] = variables.pop("beta")[:, 0] * x.flat[0]
-        if (single := replace(self, variables=variables)).has_rows:
-            kind = (
-                "hierarchical model" if GROUP_INDEX in constants else "regression with covariates"
-            )
-            raise ValueError(
-                f"A {kind} has another distribution at each row. Use predict(model, idata, "
-                'new_rows), or select a group of a hierarchical model: idata.sel(group="A").'
-            )
-        return single
+    @property
+    def by_row(self) -> dict[str, np.ndarray]:
+        """The constants that give each row its law."""
+        names = {qualified(parameter, "X") for parameter in MODELLED}
+        return {
+            key: value
+            for key, value in self.constants.items()
+            if key in names or key.endswith(("_index", "_covariate"))
+        }
+
+    @property
+    def rows(self) -> int:
+        """The number of rows, or one if they all have the same law."""
+        return max(map(len, self.by_row.values()), default=1) if self.has_rows else 1
+
+    def at_rows(self, rows: Any) -> Self:
+        """Return the draws at some of the rows."""
+        return replace(
+            self, constants=self.constants | {k: v[rows] for k, v in self.by_row.items()}
+        )
+
+    def without_repeats(self) -> tuple[Self, np.ndarray]:
+        """Return the draws at the distinct rows, and each row's position among those."""
+        if not self.has_rows:
+            return self, np.zeros(1, int)
+        firsts, positions = distinct_rows([*np.column_stack(list(self.by_row.values())).T])
+        return self.at_rows(firsts), positions
+
+    def distinct(self, sample: Sample) -> tuple[Sample, np.ndarray]:
+        """Return the observations that need working out, and where each of all is among them."""
+        return (sample, np.arange(len(sample))) if self.has_rows else sample.without_ties
+
+    def simplified(self) -> Self:
+        """Turn a regression on a constant into a location, so that its rows have one law."""
+        variables, x = dict(self.variables), self.constants.get("X", np.full((1, 1), np.nan))
+        if "beta" in variables and variables["beta"].shape[1:] == (1,) and np.ptp(x) == 0:
+            variables["location"] = variables.pop("beta")[:, 0] * x.flat[0]
+        return replace(self, variables=variables)
 
 
 def draws_of(idata: xr.DataTree) -> Draws:
@@ -173,8 +224,7 @@ def draws_of(idata: xr.DataTree) -> Draws:
         "other_column" in group.variables for group in idata.children.values()
     ):
         raise ValueError(
-            "This result is from a multivariate model: use az.summary, pm.compute_log_likelihood "
-            "or pm.sample_posterior_predictive."
+            "This result is from a multivariate model, and this function takes a single column."
         )
     if not all(name in posterior and posterior[name].dims[:2] == DRAW_DIMS for name in PARAMETERS):
         raise ValueError(
@@ -210,7 +260,13 @@ def fitted_data(idata: xr.DataTree) -> tuple[Draws, Sample, Any]:
             "One group, component or coefficient was selected from this result, so its parameters "
             "are not those of all its data. Pass the whole result."
         )
+    observed = observed_in(idata)
+    return draws, Sample.from_recording(observed.to_numpy(), draws.constants), observed
+
+
+def observed_in(idata: xr.DataTree) -> Any:
+    """Return a result's observed variable."""
     found = [v for name in ("x", "y") if (v := stored(idata, "observed_data", name)) is not None]
     if not found:
         raise ValueError("The result has no observed_data with the variable 'x' or 'y'.")
-    return draws, Sample.from_recording(found[0].to_numpy(), draws.constants), found[0]
+    return found[0]

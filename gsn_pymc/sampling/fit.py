@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from gsn_pymc.data.checks import Seed, as_count
-from gsn_pymc.exceptions import ConvergenceWarning
+from gsn_pymc.exceptions import ConvergenceWarning, MisfitWarning
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.presets import describe_any
 from gsn_pymc.model.priors import PriorsLike
@@ -20,6 +20,7 @@ from gsn_pymc.results.convergence import MAX_DIVERGENT, MIN_ESS, convergence_pro
 from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.results.tree import require_memory, to_datatree
 from gsn_pymc.sampling.adaptation import MOST_MOVES
+from gsn_pymc.sampling.advice import check_fit
 from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain
 from gsn_pymc.sampling.driver import run_chains
 from gsn_pymc.sampling.landscape import Landscape
@@ -70,7 +71,7 @@ def fit(
     progressbar : bool
         Show a bar if the run takes more than a second. Ctrl-C keeps the draws so far.
     warn : bool
-        Warn if the run has not converged. ``attrs["convergence"]`` says so either way.
+        Give the warnings below. ``attrs["convergence"]`` and ``attrs["misfit"]`` hold them anyway.
 
     Returns
     -------
@@ -83,6 +84,8 @@ def fit(
     -----
     ConvergenceWarning
         If R-hat is above 1.01, the effective sample size under 400, or over 0.1% of draws diverged.
+    MisfitWarning
+        If the data depart from the fit, by ``check_fit``.
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}.")
@@ -127,6 +130,7 @@ def fit(
     problem = " ".join(["The run has not converged.", *problems, mend]) * bool(problems)
 
     idata = to_datatree(posterior, values, named, counts)
+    misfit = check_fit(idata)
     idata.attrs |= {
         "method": method,
         "model": posterior.model.equation(),
@@ -135,10 +139,13 @@ def fit(
         ),
         "recording": posterior.model.describe_grid(),
         "convergence": problem or "ok",
+        "misfit": misfit or "none",
         "seconds": time.perf_counter() - started,
     }
     if problem and warn:
         warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+    if misfit and warn:
+        warnings.warn(misfit, MisfitWarning, stacklevel=2)
     return idata
 
 
@@ -151,8 +158,8 @@ def _plan(
         return
     if landscape.has_proposal and landscape.jumps.moves < MOST_MOVES:
         yield JumpChain, {}
-        if landscape.jumps.moves <= 4:  # a good proposal's chain was held up by chance
-            yield JumpChain, {"jumps": landscape.jumps._replace(moves=4 * landscape.jumps.moves)}
+        moves = min(5 * landscape.jumps.moves, 2 * MOST_MOVES)
+        yield JumpChain, {"jumps": landscape.jumps._replace(moves=moves)}
     yield NutsChain, {}
     has_diverged = last["diverging"].mean() > MAX_DIVERGENT
     yield NutsChain, {"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3}

@@ -20,7 +20,7 @@ from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.sampling.fit import fit
 from gsn_pymc.seeds import as_generator
 
-_COLUMNS = ["n", "mean", "sd", "lower", "upper", "ess_bulk", "r_hat", "problem"]
+_COLUMNS = ["n", "mean", "sd", "lower", "upper", "ess_bulk", "r_hat", "misfit", "problem"]
 
 
 def fit_many(
@@ -58,7 +58,8 @@ def fit_many(
     pandas.DataFrame
         A row for each ``group`` and ``parameter``: the size, posterior mean and sd, 95% interval
         and diagnostics. ``problem`` says why a group failed or did not converge, and is otherwise
-        empty. ``attrs["recording"]`` states each group's grid.
+        empty; ``misfit`` likewise has the result of ``check_fit``.
+        ``attrs["recording"]`` states each group's grid.
     """
     priors = as_priors(priors)
     # A misspelt option is no fault of one group.
@@ -79,7 +80,7 @@ def fit_many(
     rows = []
     for label, outcome in outcomes.items():
         failure = [
-            (name, *[np.nan] * (len(_COLUMNS) - 1), str(outcome))
+            (name, *[np.nan] * (len(_COLUMNS) - 2), "", str(outcome))
             for name in names
             if label not in fitted
         ]
@@ -125,7 +126,9 @@ def _split(data: Any, groups: Any, column: str | None, options: Any) -> dict[Any
 
 def _fit_group(data: Any, options: dict[str, Any], priors: Priors, seed: int) -> tuple[Any, str]:
     idata = fit(data, priors, random_seed=seed, progressbar=False, warn=False, **options)
-    size, problem = idata["observed_data"].sizes[OBSERVATION], idata.attrs["convergence"]
+    size = idata["observed_data"].sizes[OBSERVATION]
+    notes = [idata.attrs[key] for key in ("misfit", "convergence")]
+    notes = ["" if note in ("none", "ok") else note for note in notes]
     rows = parameter_summary(idata).itertuples()
-    rows = [(name, size, *row, "" if problem == "ok" else problem) for name, *row in rows]
+    rows = [(name, size, *row, *notes) for name, *row in rows]
     return rows, idata.attrs["recording"]

@@ -52,7 +52,7 @@ def least_squares(model: Description, base: np.ndarray) -> np.ndarray:
 
 
 def guesses(
-    model: Description, base: np.ndarray, rows: np.ndarray
+    model: Description, base: np.ndarray, rows: np.ndarray, with_combs: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth guesses and others, from some of the rows."""
     (rows, y), priors = _errors(model, base, rows), model.priors
@@ -79,7 +79,7 @@ def guesses(
     sigma = (y - fitted).std() * np.sqrt(p / (1 + kappa**2 * (1 - p)))
     mu = np.full_like(p, priors.mu) if isinstance(priors.mu, float) else kappa * sigma * np.sqrt(p)
     smooth = as_values(fitted, np.column_stack([mu, sigma, p]), -mu / p)
-    if priors.p == 1 or priors.mu == 0:
+    if priors.p == 1 or priors.mu == 0 or not with_combs:
         return smooth, smooth[:0]
     if isinstance(priors.mu, float):
         tables = _on_known_teeth(x, y, priors.mu, priors.sigma)

@@ -18,7 +18,7 @@ from gsn_pymc.search.guide import Found, Guide
 from gsn_pymc.search.newton import Mode
 from gsn_pymc.search.pooling import fitted_pooling, rough_pooling, with_held_correlations
 from gsn_pymc.search.spikes import credible_optima, without_spikes
-from gsn_pymc.search.terms import guide_for
+from gsn_pymc.search.terms import guide_for, smooth_guesses
 from gsn_pymc.search.vectors import vector_guide
 
 _CLIMBS, _MOST_POLISHED, _ROUNDS = 8, 200, 4
@@ -74,6 +74,16 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
     elif isinstance(model, Description):
         modes = credible_optima(model, target, modes)
     return Found(modes, to_values(target, points_of(modes)), target.space.pooling)
+
+
+@np.errstate(all="ignore")
+def rough_optimum(model: Description) -> tuple[Target, np.ndarray]:
+    """Return a point near the best mode without teeth, for a small part of a search's cost."""
+    target = model.target(jacobian=True)
+    points = to_points(target, smooth_guesses(model, target))
+    best = points[[np.argmax(np.nan_to_num(log_densities(target, points), nan=-np.inf))]]
+    modes = climb_from(model, target, best, 0.3)
+    return target, modes[0].point if modes else best[0]
 
 
 def _less_mass(mode: Mode) -> float:

@@ -140,6 +140,20 @@ def posterior_of(
     return posterior
 
 
+def recorded_alike(posteriors: list[Posterior[Description]]) -> list[Posterior[Description]]:
+    """Let all models of some data use the rounding cells, if any of them does."""
+    coarse = [own.model.sample for own in posteriors if own.model.sample.is_coarse]
+    if not coarse:
+        return posteriors
+    shared = max(coarse, key=lambda sample: sample.widths.sum())
+    return [
+        own
+        if own.model.sample.equals(shared)
+        else Posterior(replace(own.model, sample=shared), own.jacobian)
+        for own in posteriors
+    ]
+
+
 def make_posterior(
     data: Any, priors: PriorsLike, **keywords: Unpack[Keywords]
 ) -> Posterior[Description]:

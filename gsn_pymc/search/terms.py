@@ -59,6 +59,11 @@ def guide_for(model: Description, target: Target, search: Search) -> Guide:
     return Guide(smooth, others, step, 2, neighbours, leads, 0.15 * model.location.can_shift)
 
 
+def smooth_guesses(model: Description, target: Target) -> np.ndarray:
+    """Return only the guesses that match moments, for a single component without groups."""
+    return _for_errors(model, target, _neutral(model, target), with_combs=False)[0]
+
+
 def _neutral(model: Description, target: Target) -> np.ndarray:
     """Return values at which the terms do nothing, and the atom has the share that it shows."""
     priors = target.space.priors
@@ -72,7 +77,7 @@ def _neutral(model: Description, target: Target) -> np.ndarray:
 
 
 def _for_errors(
-    model: Description, target: Target, base: np.ndarray
+    model: Description, target: Target, base: np.ndarray, with_combs: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth guesses and others, for a single component."""
     if len(model.location.free) == 0:
@@ -83,7 +88,7 @@ def _for_errors(
             model, np.hstack([thetas, np.tile(base[3:], (len(thetas), 1))])
         )
         return rows[: guesses.SMOOTH_GUESSES], rows[guesses.SMOOTH_GUESSES :]
-    smooth, others = locations.guesses(model, base, model.some_rows)
+    smooth, others = locations.guesses(model, base, model.some_rows, with_combs)
     return modifiers.with_slopes(model, smooth), others
 
 

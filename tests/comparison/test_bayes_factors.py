@@ -111,9 +111,28 @@ def test_outlier_scores_match_refits_even_for_a_gross_outlier(rng):
     [
         gsn.outlier_scores,
         gsn.intrinsic_bayes_factors,
-        gsn.compare_distributions,
     ],
 )
 def test_censored_data_are_refused(function):
     with pytest.raises(ValueError, match="cannot use censored"):
         function(stats.CensoredData.right_censored(PIGS, PIGS > 4))
+
+
+def test_any_two_models_compare_by_their_evidence():
+    x = gsn.datasets.guinea_pigs()
+    null, alternative = {"log": True, "p": 1}, {"location": True}
+    evidence = (
+        gsn.log_evidence(x, {"p": 1}, log=True, random_seed=1),
+        gsn.log_evidence(x, random_seed=1, **alternative),
+    )
+    results = (
+        gsn.fit(x, {"p": 1}, log=True, draws=9, warn=False),
+        gsn.fit(x, draws=9, warn=False, **alternative),
+    )
+    for factor in (
+        gsn.bayes_factor(x, null, alternative, random_seed=2),
+        gsn.bayes_factor(*results, random_seed=2),
+    ):
+        assert abs(factor.log_bf01 - evidence[0].value + evidence[1].value) < 1.5 * Z * factor.error
+    with pytest.raises(ValueError, match="not of the same observations"):
+        gsn.bayes_factor(results[0], gsn.fit(np.log(x), draws=9, warn=False))

@@ -31,7 +31,7 @@ def test_comparison_on_the_guinea_pigs(factor):
     table = gsn.compare_distributions(PIGS * factor)
     logs = table.log_likelihood[["GSN", "Normal", "skew-normal", "lognormal"]] + 72 * np.log(factor)
     assert_allclose(logs, [-107.1178, -136.4995, -114.7897, -108.6696], atol=2e-4)
-    assert list(table.index[:2]) == ["lognormal", "GSN"]
+    assert table.bic["lognormal"] < table.bic["GSN"] < table.bic["Normal"]
     assert_allclose(table.ks["GSN"], 0.090819, atol=1e-6)
 
 
@@ -85,3 +85,48 @@ def test_no_rival_scores_under_scipys_own_fit(rng):
         ("gamma", stats.gamma, x, {"floc": 0}),
     ]:
         assert logs[name] > family.logpdf(values, *family.fit(values, **fixed)).sum() - 1e-6
+
+
+def test_censored_rivals_match_scipy(rng):
+    x, limits = rng.weibull(1.5, 300) * 40, rng.uniform(0, 120, 300)
+    data = stats.CensoredData.right_censored(np.minimum(x, limits), x > limits)
+    table = gsn.compare_distributions(np.minimum(x, limits), censoring=x > limits)
+    for name, family, fixed in [
+        ("Weibull", stats.weibull_min, {"floc": 0}),
+        ("log-logistic", stats.fisk, {"floc": 0}),
+        ("exponential", stats.expon, {"floc": 0}),
+        ("ex-Gaussian", stats.exponnorm, {}),
+    ]:
+        ours, theirs = family(**table.estimates[name]), family(*family.fit(data, **fixed))
+        logs = [
+            np.where(x > limits, law.logsf(limits), law.logpdf(x)).sum() for law in (ours, theirs)
+        ]
+        assert_allclose(table.log_likelihood[name], logs[0])
+        assert logs[0] > logs[1] - 1e-3
+    for name, keywords in {"shifted GSN": {"location": True}, "log GSN": {"log": True}}.items():
+        assert_allclose(table.aic[name], gsn.fit_mle(data, **keywords).aic, atol=1e-3)
+
+
+def test_a_truncated_exponential_has_its_closed_form(rng):
+    x = 3 + rng.exponential(2, 200)
+    table = gsn.compare_distributions(x, truncation=(3, None))
+    assert_allclose(
+        table.log_likelihood["exponential"], -200 * (1 + np.log(x.mean() - 3)), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("zeros", [1, 60])
+def test_all_rows_share_the_atom(rng, zeros):
+    x = rng.gamma(3, size=300)
+    with_zeros, without = map(gsn.compare_distributions, (np.r_[x, np.zeros(zeros)], x))
+    share = zeros / (300 + zeros)
+    gain = (with_zeros.log_likelihood - without.log_likelihood).to_numpy()
+    assert_allclose(gain, zeros * np.log(share) + 300 * np.log1p(-share), atol=0.02)
+    assert with_zeros.bic["gamma"] < with_zeros.bic["GSN"]
+
+
+def test_a_large_sample_is_tested_by_smaller_replicates(rng):
+    options = {"resamples": 39, "random_seed": 1, "progressbar": False}
+    x = simulate(rng, 2, 1, 0.5, 100_000)
+    assert (gsn.goodness_of_fit(x, **options).p_value > 0.03).all()
+    assert (gsn.goodness_of_fit(x + 0.6, **options).p_value == 0.025).all()

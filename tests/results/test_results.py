@@ -68,7 +68,7 @@ def test_a_stored_regression_refuses_another_model():
     with pytest.raises(ValueError, match="levels, centres and scales"):
         gsn.predict(model, stored("regression"), NEW[:1])
     for name in ("fit", "hierarchical", "mixture"):
-        with pytest.raises(ValueError, match="result of pm\\.sample on a regression"):
+        with pytest.raises(ValueError, match="result is of another"):
             gsn.predict(model, stored(name), NEW)
 
 
@@ -100,9 +100,6 @@ def test_functions_refuse_what_they_cannot_describe(kind):
     for function in OF_ONE_SAMPLE:
         with pytest.raises(ValueError, match=r"Pass the whole result|multivariate"):
             function(one)
-    for function in (gsn.bayes_estimates, gsn.plots.plot_density) if kind != "mixture" else ():
-        with pytest.raises(ValueError, match=kind):
-            function(idata)
     with pytest.raises(ValueError, match="build_mixture_model"):
         gsn.membership_probabilities(one)
 
@@ -114,5 +111,13 @@ def test_estimates_include_the_intercept_of_a_regression_on_a_constant():
     law = geomskewnorm(draws.mu, draws.sigma, draws.p, loc=draws.beta[..., 0].to_numpy())
     expected = [law.mean(), law.std(), law.ppf(0.9), law.sf(30)]
     assert_allclose(table[["mean", "sd", "quantile 0.9", "P(X > 30)"]], np.mean(expected, (1, 2)))
-    with pytest.raises(ValueError, match="Use predict"):
-        gsn.bayes_estimates(stored("regression").isel(coefficient=[1]))
+
+
+@pytest.mark.parametrize("kind", ["fit_censored", "regression", "hierarchical", "mixture"])
+def test_results_of_the_first_format_work_at_their_fitted_rows(kind):
+    idata = stored(kind)
+    assert np.isfinite(gsn.predict(idata, shortfall=0.9)).all(axis=None)
+    assert np.isfinite(gsn.bayes_estimates(idata)).all(axis=None)
+    assert abs(gsn.residuals(idata, random_seed=1).std() - 1) < 0.25
+    with pytest.raises(ValueError, match="before results carried their model"):
+        gsn.predict(idata, NEW)

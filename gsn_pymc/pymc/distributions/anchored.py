@@ -18,6 +18,7 @@ from pymc.logprob.abstract import _logprob
 from pymc.logprob.transforms import Transform
 from pytensor.tensor.variable import TensorVariable
 
+from gsn_pymc.pymc.calls import WorkingAnchor
 from gsn_pymc.pymc.ops.runtime import at_runtime
 
 
@@ -130,10 +131,13 @@ def anchored(
     transform: Centred,
     on_square: bool = False,
     dims: tuple[str, ...] = (),
+    is_working: bool = False,
 ) -> TensorVariable:
     """Add a variable with this prior to the model, to start within anchor[1] of anchor[0]."""
     # Data, not constants, so that the compiled graph serves the next data set too.
     data = pytensor.shared(anchor.astype(float), f"{name}_anchor", shape=anchor.shape)
+    if is_working:
+        data = WorkingAnchor(data.type, data.get_value(), strict=False, name=data.name)
     pm.modelcontext(None).register_data_var(data)
     rv = (AnchoredRootRV if on_square else AnchoredRV).around(prior, data, transform)
     return pm.modelcontext(None).register_rv(

@@ -2,15 +2,15 @@
 
 PyMC tells a step method's ``competence`` about one variable only. It raises if a custom step
 volunteers while the user asks for nutpie, and it gives ``init`` and bare NUTS options to its own
-NUTS alone. So this module, and no other, reads the call's frame: only for a builder's variable.
+NUTS alone. So this module reads the call's frame: only for a builder's variable.
 """
 
-import inspect
 from typing import Any, NamedTuple
 
 import pymc as pm
 from pymc.step_methods import STEP_METHODS
 
+from gsn_pymc.pymc.calls import locals_of
 from gsn_pymc.pymc.distributions.anchored import AnchoredRV
 from gsn_pymc.pymc.distributions.counts import CountRV
 
@@ -68,13 +68,6 @@ def is_ours(variable: Any) -> bool:
 
 def current_sample_call(variable: Any) -> SampleCall | None:
     """Return the innermost ``pm.sample`` call on the stack, if the variable is a builder's."""
-    if not is_ours(variable):
+    if not is_ours(variable) or (names := locals_of(pm.sampling.mcmc.sample)) is None:
         return None
-    code = inspect.unwrap(pm.sampling.mcmc.sample).__code__
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not code:
-        frame = frame.f_back
-    if frame is None:
-        return None
-    names = dict(frame.f_locals)
     return SampleCall(names["model"], names["step"], names["nuts_sampler"], names["init"], names)

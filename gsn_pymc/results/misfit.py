@@ -1,0 +1,105 @@
+"""Saying what is off when a fit does not describe the data.
+
+A departure counts if chance does not explain it and it is large enough to matter. The tests are on
+each observation's probability under its own law, which should be uniform.
+"""
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy import special
+
+from gsn_pymc.data.sample import Sample
+from gsn_pymc.results import quantities
+from gsn_pymc.results.residuals import Position, position
+from gsn_pymc.results.tree import Draws
+
+MOST_ROWS = 3000
+"""So many show any departure that matters."""
+
+_DRAWS = 12
+_LEAST_Z, _LEAST_COEFFICIENT = 3.1, 0.09
+# The estimates absorb most of some departures, but so few draws cannot say how nearly all.
+_LEAST_VARIANCE = 0.4
+_CHANCE, _LEAST_RATIO, _LEAST_HEAP = 4e-4, 1.8, 0.03
+_TAIL_LEVELS = (0.01, 0.05, 0.001)
+
+_SHAPES = (
+    ("the data lie higher than the fit", "the data lie lower than the fit"),
+    ("the data are more spread out", "the data are less spread out"),
+    ("the data are more skewed to the right", "the data are more skewed to the left"),
+    ("the data have a sharper peak and longer tails", "the data are flatter, or have two peaks"),
+    *[("the data have peaks or gaps that the fit lacks",) * 2] * 2,
+)
+"""What a positive and a negative coefficient of each Legendre polynomial means."""
+
+_SKEW = 2
+
+
+def departures(draws: Draws, sample: Sample) -> list[str]:
+    """Describe how the data depart from a result's laws, if they do."""
+    rng, draws = np.random.default_rng(0), draws.thinned(_DRAWS)
+    if len(sample) > MOST_ROWS:
+        rows = np.sort(rng.choice(len(sample), MOST_ROWS, replace=False))
+        draws, sample = draws.at_rows(rows), sample.select(rows)
+    distinct, rows = draws.distinct(sample)
+    at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
+    below, above = at.randomised(rng.random(len(sample)))
+    found = [
+        _shape(below),
+        _tail(draws, sample, "upper", above.mean(axis=0)),
+        _tail(draws, sample, "lower", below.mean(axis=0)),
+        _heap(draws, sample, at.within.mean(axis=0)),
+    ]
+    return [text for text in found if text]
+
+
+def _shape(levels: np.ndarray) -> str:
+    """Run Neyman's smooth tests. What varies over the draws is what the estimates have absorbed."""
+    orders, size = np.arange(1, len(_SHAPES) + 1), levels.shape[1]
+    terms = legendre.legvander(2 * levels - 1, orders[-1]).mean(axis=1)[:, 1:] * np.sqrt(
+        2 * orders + 1
+    )
+    means, variances = (
+        terms.mean(axis=0),
+        np.maximum(1 / size - terms.var(axis=0), _LEAST_VARIANCE / size),
+    )
+    scores = np.abs(means) / np.sqrt(variances) * (np.abs(means) > _LEAST_COEFFICIENT)
+    if not scores.max() > _LEAST_Z:
+        return ""
+    # Skew also shows in the other orders, so it comes first.
+    worst = _SKEW if scores[_SKEW] > min(_LEAST_Z, 0.7 * scores.max()) else int(np.argmax(scores))
+    return _SHAPES[worst][int(means[worst] < 0)]
+
+
+def _tail(draws: Draws, sample: Sample, side: str, beyond: np.ndarray) -> str:
+    size = len(beyond)
+    for level in (*_TAIL_LEVELS, _CHANCE / size / 4):
+        count, expected = int(np.sum(beyond < level)), level * size
+        is_lone = level not in _TAIL_LEVELS
+        is_heavier = (
+            count > _LEAST_RATIO * expected and special.pdtrc(count - 1, expected) < _CHANCE
+        )
+        is_lighter = count < expected / _LEAST_RATIO**2 and special.pdtr(count, expected) < _CHANCE
+        if is_lone and is_heavier and size < MOST_ROWS:
+            return f"{sample.values[np.argmin(beyond)]:.4g} lies far beyond the {side} tail"
+        if not is_lone and (is_heavier or is_lighter):
+            share = 1 - level if side == "upper" else level
+            detail = f"{count / size:.1%} lie beyond the {100 * share:g}% quantile"
+            if not (draws.has_rows or sample.is_censored.any() or sample.is_truncated):
+                fitted = np.median(quantities.quantile(draws.laws, share))
+                detail += f", which is {fitted:.3g} in the fit"
+            return f"the data's {side} tail is {'heavier' if is_heavier else 'lighter'} ({detail})"
+    return ""
+
+
+def _heap(draws: Draws, sample: Sample, within: np.ndarray) -> str:
+    values, counts = sample.distinct
+    if draws.has_rows or sample.is_censored.any() or counts.max() < _LEAST_HEAP * len(sample):
+        return ""
+    expected = len(sample) * np.bincount(np.searchsorted(values, sample.values), within) / counts
+    is_heap = (counts - expected > _LEAST_HEAP * len(sample)) & (counts > _LEAST_RATIO * expected)
+    is_heap &= (expected > 0) & (special.pdtrc(counts - 1, expected) < _CHANCE / len(values))
+    at = int(np.argmax(counts * is_heap))
+    return f"{counts[at] / len(sample):.0%} of the data are heaped at {values[at]:.4g}" * bool(
+        is_heap.any()
+    )

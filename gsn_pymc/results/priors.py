@@ -1,0 +1,104 @@
+"""What a result's priors say: their density at the draws, and the data that they predict."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from gsn_pymc.data.checks import Seed, as_count
+from gsn_pymc.data.sample import OBSERVATION
+from gsn_pymc.model.description import Description
+from gsn_pymc.model.priors import Family, Marginal
+from gsn_pymc.results.rows import model_of
+from gsn_pymc.results.tree import DRAW_DIMS, WORKING, require_memory, stored
+from gsn_pymc.seeds import as_generator
+
+
+def add_log_prior(idata: xr.DataTree) -> xr.DataTree:
+    """Add the log prior density of each parameter, for ``az.psense_summary``; return ``idata``.
+
+    Group effects are left out: their population is part of the model, and no prior to be scaled.
+    """
+    logs = {}
+    for variable in model_of(idata, needs_priors=True).variables:
+        if variable.is_free and variable.marginal.family != Family.POOLED:
+            name = variable.name
+            draws: Any = (
+                idata["posterior"][name]
+                if stored(idata, WORKING, name) is None
+                else idata[WORKING][name]
+            )
+            logs[name] = draws.copy(data=_log_density(variable.marginal, draws.to_numpy()))
+    idata["log_prior"] = xr.Dataset(logs)
+    return idata
+
+
+def add_prior_predictive(
+    idata: xr.DataTree, draws: int = 500, random_seed: Seed = None
+) -> xr.DataTree:
+    """Add the groups ``prior`` and ``prior_predictive``, at the fitted rows; return ``idata``."""
+    model, rng = model_of(idata, needs_priors=True), as_generator(random_seed)
+    require_memory(
+        10 * as_count(draws, "draws") * len(model), "The prior predictive", "Lower draws."
+    )
+    values, sample = _prior_values(model, draws, rng)[None], model.sample
+    variables = {
+        n: ((*DRAW_DIMS, *dims), v) for n, (dims, v) in model.reported(model.split(values)).items()
+    }
+    axes = dict(zip(DRAW_DIMS, ([0], range(draws)), strict=True))
+    used = {
+        dim: labels
+        for dim, labels in model.coords.items()
+        if any(dim in d for d, _ in variables.values())
+    }
+    replicates = model.laws(values).replicate(rng, sample, sample.origin, len(sample))
+    observed = idata["observed_data"][model.name]
+    idata["prior"] = xr.Dataset(variables, axes | used)
+    idata["prior_predictive"] = xr.Dataset(
+        {model.name: ((*DRAW_DIMS, OBSERVATION), replicates)}, axes | dict(observed.coords)
+    )
+    return idata
+
+
+def _law(prior: Marginal) -> Any:
+    """Return a prior's SciPy law; for sigma2, that of the square."""
+    if prior.family in (Family.INVERSE_GAMMA, Family.INVERSE_GAMMA_ON_SQUARE):
+        return stats.invgamma(prior.a, scale=prior.b)
+    if prior.family == Family.HALF_NORMAL:
+        return stats.halfnorm(scale=prior.a)
+    return (stats.norm if prior.family == Family.NORMAL else stats.beta)(prior.a, prior.b)
+
+
+def _log_density(prior: Marginal, x: np.ndarray) -> np.ndarray:
+    if prior.family == Family.LOG_UNIFORM:
+        low, high = (prior.a / x) ** 2, (prior.b / x) ** 2
+        return np.log(-np.expm1(low - high) / x / np.log(prior.b / prior.a)) - low
+    if prior.family == Family.INVERSE_GAMMA_ON_SQUARE:
+        return _law(prior).logpdf(x**2) + np.log(2 * x)
+    return _law(prior).logpdf(x)
+
+
+def _prior_values(model: Description, draws: int, rng: np.random.Generator) -> np.ndarray:
+    values = np.empty((draws, model.n_entries))
+    for variable in model.variables:
+        prior, shape = variable.marginal, (draws, variable.size)
+        if prior.family == Family.LOG_UNIFORM:
+            own = (
+                prior.a
+                * (prior.b / prior.a) ** rng.random(shape)
+                / np.sqrt(rng.exponential(size=shape))
+            )
+        elif prior.family in (Family.FIXED, Family.POOLED):
+            own = prior.a
+        else:
+            power = 0.5 if prior.family == Family.INVERSE_GAMMA_ON_SQUARE else 1
+            own = _law(prior).rvs(shape, random_state=rng) ** power
+        values[:, model.entries[variable.name]] = own
+    free = model.split(values)
+    for term in model.groups:
+        noise = rng.standard_normal((draws, len(term.names), term.levels))
+        effects = term.correlation_root(free, np) @ noise
+        for j, (name, spread) in enumerate(zip(term.names, term.spreads, strict=True)):
+            values[:, model.entries[name]] = free[spread.keyword][:, None] * effects[:, j]
+    return values
