@@ -1,7 +1,8 @@
-"""Least bulk ESS a second of sampling time for the larger builders, at n = 2,000, on one core.
+"""Least bulk ESS a second for the larger models, at n = 2,000, on one core.
 
-The baseline is the same model, with our priors, starts and parameterisation, on the hand-written
-100-term density under nutpie. So the ratio leaves out all that a good start is worth.
+`fit` is timed whole. The baseline is the same model, with our priors, starts and parameterisation,
+on the hand-written 100-term density under nutpie, and counts its sampling time alone. So the ratio
+leaves out all that a good start is worth.
 """
 
 from unittest import mock
@@ -12,14 +13,14 @@ import pytensor.tensor as pt
 
 import gsn_pymc as gsn
 from benchmarks import baseline
-from benchmarks.tools import QUIET, contest, least_ess, simulate
+from benchmarks.tools import QUIET, contest, least_ess, simulate, timed
 from gsn_pymc.pymc.distributions.recorded import SymbolicLaws
 from gsn_pymc.stats import geomskewnorm
 
 SIZE = 2000
 
 
-def builders(rng):
+def problems(rng):
     x, groups, counts = (
         rng.normal(size=(SIZE, 2)),
         rng.integers(10, size=SIZE),
@@ -28,11 +29,12 @@ def builders(rng):
     grouped = geomskewnorm.rvs(rng.normal(2, 0.3, 10)[groups], 1, 0.5, random_state=rng)
     mixed = np.r_[simulate(1200), geomskewnorm.rvs(-3, 1, 0.6, size=800, random_state=rng)]
     vectors = counts * [2, 1, -1] + np.sqrt(counts) * rng.normal(size=(SIZE, 3))
+    table = {"a": x[:, 0], "b": x[:, 1], "y": x @ [1, -2] + simulate(SIZE)}
     return {
-        "regression": lambda: gsn.build_regression_model(x, x @ [1, -2] + simulate(SIZE)),
-        "hierarchical": lambda: gsn.build_hierarchical_model(grouped, groups),
-        "mixture": lambda: gsn.build_mixture_model(mixed, 2),
-        "multivariate": lambda: gsn.build_multivariate_model(vectors),
+        "regression": (gsn.build_model, table, {"formula": "y ~ a + b"}),
+        "hierarchical": (gsn.build_hierarchical_model, grouped, {"groups": groups}),
+        "mixture": (gsn.build_model, mixed, {"components": 2}),
+        "multivariate": (gsn.build_multivariate_model, vectors, {}),
     }
 
 
@@ -57,11 +59,14 @@ def ess_rate(model, **options):
     return least_ess(idata) / idata.posterior.sampling_time
 
 
+def by_fit(data, keywords):
+    runs = [timed(gsn.fit, data, random_seed=i, progressbar=False, **keywords) for i in range(4)]
+    return float(np.median([least_ess(idata) / seconds for seconds, idata in runs[1:]]))
+
+
 def rows():
-    for name, build in builders(np.random.default_rng(0)).items():
-        model = build()
-        ess_rate(model, draws=10, tune=10)
-        ours = ess_rate(model)
+    for name, (build, data, keywords) in problems(np.random.default_rng(0)).items():
+        model, ours = build(data, **keywords), by_fit(data, keywords or {"multivariate": True})
         with (
             mock.patch.object(SymbolicLaws, "log_mass", staticmethod(by_hand_scalar)),
             mock.patch("gsn_pymc.pymc.distributions.gsn.grouped", return_value=None),
@@ -69,4 +74,4 @@ def rows():
             mock.patch("gsn_pymc.pymc.ops.series.VectorLogDensity.broadcast", by_hand_vector),
         ):
             theirs = ess_rate(model, nuts_sampler="nutpie", draws=500, tune=250)
-        yield contest(f"{name} model, n = {SIZE:,}", "ESS/s", theirs, ours)
+        yield contest(f"`fit`, {name} model, n = {SIZE:,}", "ESS/s", theirs, ours)

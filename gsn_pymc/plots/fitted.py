@@ -24,6 +24,9 @@ from gsn_pymc.results import quantities
 from gsn_pymc.results.pointwise import log_joint
 from gsn_pymc.results.tree import Draws, fitted_data
 
+_FEWEST_OVERLAID = 50
+"""Histograms of fewer values only clutter a plot of several curves."""
+
 
 def plot_density(
     fitted: Any,
@@ -46,7 +49,8 @@ def plot_density(
     sample, profiles = profiles_of(as_result(fitted, priors), new_data, model)
     ax, grid = prepared(ax, label, "density"), _grid(sample, profiles, 600)
     for i, profile in enumerate(profiles):
-        if (own := profile.sample) and not (own.is_censored.any() or own.is_truncated):
+        own, fewest = profile.sample, _FEWEST_OVERLAID * (len(profiles) > 1)
+        if own and len(own) >= fewest and not (own.is_censored.any() or own.is_truncated):
             _histogram(ax, profile, bins, None if len(profiles) == 1 else f"C{i}")
     _bands(ax, grid, quantities.density, profiles, ci_prob)
     laws, title = profiles[0].draws.laws, None

@@ -10,14 +10,17 @@ from scipy import special
 
 from gsn_pymc.data.sample import Sample
 from gsn_pymc.results import quantities
-from gsn_pymc.results.residuals import Position, position
+from gsn_pymc.results.residuals import Position, normal_scores, position
 from gsn_pymc.results.tree import Draws
 
 MOST_ROWS = 3000
 """So many show any departure that matters."""
 
 _DRAWS = 12
-_LEAST_Z, _LEAST_COEFFICIENT = 3.1, 0.09
+_LEAST_Z, _HINTING_Z = 3.3, 1.6
+_LEAST_COEFFICIENT, _LEAST_SKEWNESS = 0.09, 0.3
+# A lone wild value is no skew.
+_FARTHEST_SCORE = 4.0
 # The estimates absorb most of some departures, but so few draws cannot say how nearly all.
 _LEAST_VARIANCE = 0.4
 _CHANCE, _LEAST_RATIO, _LEAST_HEAP = 4e-4, 1.8, 0.03
@@ -32,11 +35,9 @@ _SHAPES = (
 )
 """What a positive and a negative coefficient of each Legendre polynomial means."""
 
-_SKEW = 2
 
-
-def departures(draws: Draws, sample: Sample) -> list[str]:
-    """Describe how the data depart from a result's laws, if they do."""
+def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
+    """Describe the clear departures from a result's laws; and one that is only hinted at."""
     rng, draws = np.random.default_rng(0), draws.thinned(_DRAWS)
     if len(sample) > MOST_ROWS:
         rows = np.sort(rng.choice(len(sample), MOST_ROWS, replace=False))
@@ -44,16 +45,20 @@ def departures(draws: Draws, sample: Sample) -> list[str]:
     distinct, rows = draws.distinct(sample)
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))
+    shapes = _skew(normal_scores(below.mean(axis=0), above.mean(axis=0))), _shape(below)
+    clear, hinted = (
+        next((text for z, text in shapes if z > least), "") for least in (_LEAST_Z, _HINTING_Z)
+    )
     found = [
-        _shape(below),
+        clear,
         _tail(draws, sample, "upper", above.mean(axis=0)),
         _tail(draws, sample, "lower", below.mean(axis=0)),
         _heap(draws, sample, at.within.mean(axis=0)),
     ]
-    return [text for text in found if text]
+    return [text for text in found if text], hinted
 
 
-def _shape(levels: np.ndarray) -> str:
+def _shape(levels: np.ndarray) -> tuple[float, str]:
     """Run Neyman's smooth tests. What varies over the draws is what the estimates have absorbed."""
     orders, size = np.arange(1, len(_SHAPES) + 1), levels.shape[1]
     terms = legendre.legvander(2 * levels - 1, orders[-1]).mean(axis=1)[:, 1:] * np.sqrt(
@@ -64,11 +69,17 @@ def _shape(levels: np.ndarray) -> str:
         np.maximum(1 / size - terms.var(axis=0), _LEAST_VARIANCE / size),
     )
     scores = np.abs(means) / np.sqrt(variances) * (np.abs(means) > _LEAST_COEFFICIENT)
-    if not scores.max() > _LEAST_Z:
-        return ""
-    # Skew also shows in the other orders, so it comes first.
-    worst = _SKEW if scores[_SKEW] > min(_LEAST_Z, 0.7 * scores.max()) else int(np.argmax(scores))
-    return _SHAPES[worst][int(means[worst] < 0)]
+    worst = int(np.argmax(scores))
+    return scores[worst], _SHAPES[worst][int(means[worst] < 0)]
+
+
+@np.errstate(all="ignore")
+def _skew(scores: np.ndarray) -> tuple[float, str]:
+    """Test the residuals' skewness, which is more alert to the tails than the smooth tests are."""
+    scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+    skewness = np.mean((scores - scores.mean()) ** 3) / scores.std() ** 3
+    z = abs(skewness) * (len(scores) / 6 + 1) ** 0.5
+    return z if abs(skewness) > _LEAST_SKEWNESS else 0.0, _SHAPES[2][int(skewness < 0)]
 
 
 def _tail(draws: Draws, sample: Sample, side: str, beyond: np.ndarray) -> str:

@@ -28,6 +28,7 @@ from gsn_pymc.results.tree import (
 )
 from gsn_pymc.results.vectors import vector_log_likelihood, vector_replicates
 from gsn_pymc.seeds import as_generator
+from gsn_pymc.threads import by_threads
 
 _THIN = "Thin the draws first, as in idata.sel(draw=slice(None, None, 10))."
 
@@ -75,8 +76,14 @@ def _add_group(
     )
     # In blocks, so that the temporaries stay small beside the result.
     values, step = np.empty((count, *observed.shape)), max(1, 200_000 // observed.size)
-    for start in range(0, count, step):
-        values[start : start + step] = at_draws(slice(start, start + step))
+    starts = range(0, count, step)
+
+    def fill(some: slice) -> None:
+        for start in starts[some]:
+            values[start : start + step] = at_draws(slice(start, start + step))
+
+    # Replicates share one generator, so their order matters.
+    by_threads(fill, len(starts), group == "log_likelihood")
     variable = (
         (*DRAW_DIMS, *observed.dims),
         values.reshape(*map(len, axes.values()), *observed.shape),

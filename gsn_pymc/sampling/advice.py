@@ -17,8 +17,9 @@ from gsn_pymc.results.tree import Draws, fitted_data, is_multivariate, record_in
 from gsn_pymc.search.modes import rough_optimum
 
 _ROWS = 500
-_LEAST_GAIN = 3.0
-"""In log-likelihood on those rows, after one for each further parameter."""
+_GAIN, _TELLING_GAIN = 3.0, 7.0
+"""In log-likelihood on those rows, after one for each further parameter. The first is worth naming;
+the second confirms a departure that is only hinted at."""
 
 _MIXTURE_PARAMETERS = 9
 
@@ -31,20 +32,23 @@ def check_fit(idata: xr.DataTree) -> str:
     if is_multivariate(idata):
         return ""
     draws, sample, _ = fitted_data(idata)
-    if not (found := departures(draws, sample)):
+    found, hinted = departures(draws, sample)
+    gains = _gains(model_of(idata), draws) if (found or hinted) and record_in(idata) else {}
+    best = max(gains.values(), default=0.0)
+    if not (found or best > _TELLING_GAIN):
         return ""
-    message = f"The model does not describe the data: {'; '.join(found)}."
-    forms = _better_forms(model_of(idata), draws) if record_in(idata) else []
+    message = f"The model does not describe the data: {'; '.join(found) or hinted}."
+    forms = [n for n in sorted(gains, key=lambda n: -gains[n]) if gains[n] > max(_GAIN, best / 2)]
     if not forms:
         return f"{message} See plot_residuals."
     return f"{message} {' or '.join(forms)} would fit better."
 
 
 @np.errstate(all="ignore")
-def _better_forms(model: Description, draws: Draws) -> list[str]:
-    """Name the forms that clearly beat the fit on some of its rows, the best first."""
+def _gains(model: Description, draws: Draws) -> dict[str, float]:
+    """Return what other forms gain over the fit, on some of its rows."""
     if model.groups or model.components > 1:
-        return []
+        return {}
     rows = np.random.default_rng(0).permutation(len(model))[:_ROWS]
     sample, laws = model.sample.select(rows), draws.thinned(12).at_rows(rows).laws
     count = sum(variable.size for variable in model.variables if variable.is_free)
@@ -59,8 +63,7 @@ def _better_forms(model: Description, draws: Draws) -> list[str]:
         except ValueError:  # the data do not allow this form
             continue
         gains[name] = survey(target, point[None]).log_likelihood[0] - len(point) - height
-    least = max(_LEAST_GAIN, max(gains.values(), default=0.0) / 2)
-    return [name for name in sorted(gains, key=lambda name: -gains[name]) if gains[name] > least]
+    return gains
 
 
 def _two_normals(sample: Sample, like: Laws) -> float:
