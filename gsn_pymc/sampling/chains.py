@@ -22,12 +22,15 @@ from gsn_pymc.sampling.metropolis import (
     tune,
 )
 from gsn_pymc.sampling.nuts import StepSize, Transition, nuts, start_step_size, tuned_step_size
-from gsn_pymc.sampling.state import State, theta_at
+from gsn_pymc.sampling.state import Candidate, State, decide, theta_at
 from gsn_pymc.series.counts import linked_complete
 
 _ALL_TUNED = Scales(math.nan, math.nan, math.nan)
 _METRIC_UPDATES = (0.1, 0.25, 0.5, 0.8)
 """As shares of the warm-up. The rest of it tunes only the step size."""
+
+_MOST_REFUSED = 0.15
+"""A sketch is dropped if the target refuses more of its moves in any part of the warm-up."""
 
 
 class Batch(NamedTuple):
@@ -152,7 +155,11 @@ class NutsOptions(NamedTuple):
 
 
 class NutsChain(Chain):
-    """Jumps and NUTS in turn. The metric starts as the dominant mode's, and warm-up improves it."""
+    """Jumps and NUTS in turn. The metric starts as the dominant mode's, and warm-up improves it.
+
+    Where the landscape has a sketch, NUTS runs on that. It is reversible, so its result is a
+    proposal that the target judges by the ratio of the two densities.
+    """
 
     warm_up = 300
     statistics = ("lp", "jump_acceptance_rate", "step_size", "step_size_bar", *Transition._fields)
@@ -173,6 +180,8 @@ class NutsChain(Chain):
             self.jumps = landscape.jumps
         self.step_size = start_step_size(0.7 * len(self.state.point) ** -0.25)
         self.leaps: list[np.ndarray] = []
+        # Warm-up has to be long enough to find a poor sketch out.
+        self.has_sketch, self.refused = len(self.pauses()) > 1 and bool(landscape.sketch), 0
 
     def pauses(self) -> list[int]:
         return [
@@ -183,17 +192,20 @@ class NutsChain(Chain):
     def run(self, batch: Batch, tuning: bool) -> None:
         size = len(batch.points)
         leaps = np.empty((size if tuning else 1, 2, len(self.state.point)))
-        moves = self.landscape.target, self.jumps, self.metric, self.options
-        self.state, self.step_size = _run_nuts(
+        target = self.landscape.target
+        sketch: Any = self.landscape.sketch if self.has_sketch else target
+        moves = target, sketch, self.jumps, self.metric, self.options
+        self.state, self.step_size, refused = _run_nuts(
             self.rng, *moves, self.state, self.step_size, tuning, batch, leaps
         )
         self.leaps += [leaps] * tuning
+        self.refused += refused
         if size and self.done + size in self.pauses()[:-1]:
-            self.metric, self.leaps = (
-                self.metric.adapted(*np.concatenate(self.leaps).transpose(1, 0, 2)),
-                [],
-            )
+            leaps = np.concatenate(self.leaps)
+            self.has_sketch &= self.refused < _MOST_REFUSED * len(leaps)
+            self.metric = self.metric.adapted(*leaps.transpose(1, 0, 2))
             self.step_size = start_step_size(math.exp(self.step_size.log_mean))
+            self.leaps, self.refused = [], 0
 
 
 @jit_inner
@@ -256,6 +268,7 @@ def _run_metropolis(
 def _run_nuts(
     rng: np.random.Generator,
     target: Target,
+    sketch: Target,
     jumps: Jumps,
     metric: Metric,
     options: NutsOptions,
@@ -264,7 +277,8 @@ def _run_nuts(
     is_tuning: bool,
     batch: Batch,
     leaps: np.ndarray,
-) -> tuple[State, StepSize]:
+) -> tuple[State, StepSize, int]:
+    is_exact, refused = sketch.tally.known == target.tally.known, 0
     for i in range(len(batch.points)):
         row, diverging = batch.statistics[i], 0.0
         for _ in range(1 if is_tuning else options.thin):
@@ -273,9 +287,13 @@ def _run_nuts(
             step = math.exp(
                 (size.log_step if is_tuning else size.log_mean) + 0.3 - 0.8 * rng.random()
             )
-            state, made = nuts(
-                rng, target, metric, state, step, options.max_treedepth, leaps[i * is_tuning]
-            )
+            leap = leaps[i * is_tuning]
+            end, made = nuts(rng, sketch, metric, state, step, options.max_treedepth, leap)
+            if not is_exact:
+                fall = log_density(sketch, state.point) - end.log_density
+                end, is_accepted = decide(rng, target, state, Candidate(end.point, fall))
+                refused += not is_accepted
+            state = end
             if is_tuning:
                 size = tuned_step_size(size, options.target_accept - made.acceptance_rate)
             _record(batch, i, state, jumped)
@@ -287,7 +305,7 @@ def _run_nuts(
             for j in range(len(made)):
                 row[4 + j] = made[j]
         row[_DIVERGING] = diverging
-    return state, size
+    return state, size, refused
 
 
 _DIVERGING = NutsChain.statistics.index("diverging")

@@ -22,11 +22,13 @@ from gsn_pymc.search.newton import Mode, mode_shares, modes_above
 from gsn_pymc.search.pooling import following_ridge
 from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.search.terms import RIDGE_POWERS
+from gsn_pymc.series.tally import condensed
 
 _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
 _MANY_GROUPS = 100
+_LEAST_SAVING = 2
 _TRIAL_POINTS = 60
 _TAIL_ALLOWANCE = 0.3
 """The moments also straighten the ridge's far end, which a trial near the mode does not see."""
@@ -42,7 +44,9 @@ class Landscape[M: Model]:
     posterior: Posterior[M]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "target"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("target", "sketch")
+        }
 
     @cached_property
     def target(self) -> Target:
@@ -65,6 +69,15 @@ class Landscape[M: Model]:
             charts,
             key=lambda own: self._roughness(own) - _TAIL_ALLOWANCE * own.space.by_moments.sum(),
         )
+
+    @cached_property
+    def sketch(self) -> Target | None:
+        """A much quicker likeness of the target, if many rows share each of many laws."""
+        if self.has_proposal or not isinstance(self.posterior.model, Description):
+            return None
+        whole, tally = self.target.tally, condensed(self.target.tally)
+        is_quicker = _LEAST_SAVING * tally.observations.shape[1] < whole.observations.shape[1]
+        return self.target._replace(tally=tally) if is_quicker else None
 
     def _roughness(self, target: Target) -> float:
         """Return by how much the density typically departs from the dominant mode's Normal law."""

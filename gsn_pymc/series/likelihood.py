@@ -59,7 +59,7 @@ def _interval(law: Law, lower: float, upper: float) -> Likelihood:
     if lower > -math.inf and upper < math.inf:
         if law.p < 1 and lower * upper > 0 and is_laplace(law, min(abs(lower), abs(upper))):
             return _in_laplace_limit(law, lower, upper)
-        if _is_narrow(law, lower, upper):
+        if change_across(law, lower, upper) < 1:
             return _by_quadrature(law, lower, upper)
     return _by_tails(law, lower, upper)
 
@@ -112,11 +112,11 @@ def _in_laplace_limit(law: Law, lower: float, upper: float) -> Likelihood:
 
 
 @jit_inner
-def _is_narrow(law: Law, lower: float, upper: float) -> bool:
-    """Say whether no term of the density changes by much more than a factor e across the gap."""
+def change_across(law: Law, lower: float, upper: float) -> float:
+    """Return about how much the log of any term of the density can change across the gap."""
     z = abs(law.sign * lower - law.mu) / law.sigma
     steepest = z if law.p == 1 else min(law.s + law.m, max(z, law.m))
-    return (upper - lower) / law.sigma * (steepest + 2) < 1
+    return (upper - lower) / law.sigma * (steepest + 2)
 
 
 @jit_inner

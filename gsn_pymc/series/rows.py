@@ -13,11 +13,10 @@ import numpy as np
 
 from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block
+from gsn_pymc.series.cells import CELL_SIZE, is_smooth_cell, mean_density, set_cell
 from gsn_pymc.series.law import Law, make_law
 from gsn_pymc.series.likelihood import Likelihood, at_point, finite, likelihood
-from gsn_pymc.series.panels import (
-    ORDER,
-)
+from gsn_pymc.series.panels import ORDER
 from gsn_pymc.series.tally import (
     ABOVE,
     BELOW,
@@ -64,6 +63,41 @@ def is_interval(rows: np.ndarray, i: Any, sigma: float, rounded_below: float) ->
 
 
 @jit_inner
+def _evaluate_intervals(
+    law: Law,
+    rounded_below: float,
+    log: bool,
+    block: np.ndarray,
+    work: np.ndarray,
+    row: int,
+    count: int,
+) -> None:
+    """Do the work of ``_evaluate_component`` for rows among which there are intervals."""
+    first = second = -1  # the rows whose cells wait in the block
+    for i in range(count):
+        x, location, scale = work[X, i], work[_LOCATIONS, i], work[_SCALES, i]
+        reach = is_interval(work, i, law.sigma * scale, rounded_below)
+        lower = (linked(x - work[BELOW, i] if reach else x, log) - location) / scale
+        upper = (linked(x + work[ABOVE, i] if reach else x, log) - location) / scale
+        width = (work[WIDTH, i] or 1.0) if reach else 1.0
+        if is_smooth_cell(law, lower, upper):
+            set_cell(block, 0 if first < 0 else 1, lower, upper)
+            first, second = (i, -1) if first < 0 else (first, i)
+            work[row + SHARE, i] = math.log((upper - lower) / width)
+        else:
+            _write(work, row, i, likelihood(law, lower, upper))
+            work[row + SHARE, i] -= math.log(width)
+        if second >= 0 or (first >= 0 and i == count - 1):
+            evaluate_block(law, block, CELL_SIZE * (1 + (second >= 0)))
+            for slot in range(1 + (second >= 0)):
+                own = second if slot else first
+                log_width = work[row + SHARE, own]
+                _write(work, row, own, mean_density(block, slot))
+                work[row + SHARE, own] += log_width
+            first = second = -1
+
+
+@jit_inner
 def _evaluate_component(
     law: Law,
     rounded_below: float,
@@ -78,16 +112,8 @@ def _evaluate_component(
     for i in range(count):
         has_intervals |= is_interval(work, i, law.sigma * work[_SCALES, i], rounded_below)
         is_scaled |= work[_SCALES, i] != 1
-    for i in range(count if has_intervals else 0):
-        reach, x = is_interval(work, i, law.sigma * work[_SCALES, i], rounded_below), work[X, i]
-        lower = (linked(x - work[BELOW, i] if reach else x, log) - work[_LOCATIONS, i]) / work[
-            _SCALES, i
-        ]
-        upper = (linked(x + work[ABOVE, i] if reach else x, log) - work[_LOCATIONS, i]) / work[
-            _SCALES, i
-        ]
-        _write(work, row, i, likelihood(law, lower, upper))
-        work[row + SHARE, i] -= math.log(work[WIDTH, i] or 1.0) if reach else 0.0
+    if has_intervals:
+        _evaluate_intervals(law, rounded_below, log, block, work, row, count)
     # The loops over points are kept plain, so that they run on vector instructions.
     for first in range(0, 0 if has_intervals else count, BLOCK):
         size = min(BLOCK, count - first)

@@ -20,6 +20,7 @@ Truncation is an interval with a negative weight.
 """
 
 _THINNED = 320
+_RUNS, _ROWS_FOR_RUNS = 8, 60
 
 VECTOR, MATRIX = f8[::1], f8[:, ::1]
 
@@ -95,6 +96,32 @@ def thinned(tally: Tally) -> Tally:
         known, start = known + len(kept) * int(stop <= tally.known), stop
     observations = np.ascontiguousarray(np.hstack(parts))
     return tally._replace(observations=observations, known=known, panels=tally.panels[:0])
+
+
+def condensed(tally: Tally) -> Tally:
+    """Stand a few points in for each stratum's known observations.
+
+    The sorted values are cut into runs, shorter at the ends. Each becomes the two points that have
+    its first three moments.
+    """
+    table, rest = np.hsplit(tally.observations, [tally.known])
+    strata, x, weights = table[STRATUM].astype(int), table[X], table[WEIGHT]
+    totals, passed = np.bincount(strata, weights), np.cumsum(weights) - weights / 2
+    shares = (passed - (np.cumsum(totals) - totals)[strata]) / totals[strata]
+    # The error falls with the fourth power of the runs' length.
+    counts = _RUNS * np.ceil((totals[strata] / _ROWS_FOR_RUNS) ** 0.25)
+    is_first = np.diff([strata, counts * np.arccos(1 - 2 * shares) // np.pi], prepend=-1).any(
+        axis=0
+    )
+    run, runs = np.cumsum(is_first) - 1, np.repeat(table[:, is_first], 2, axis=1)
+    mass = np.bincount(run, weights)
+    mean = np.bincount(run, weights * x) / mass
+    sd = np.sqrt(np.bincount(run, weights * (x - mean[run]) ** 2) / mass)
+    skew = np.bincount(run, weights * ((x - mean[run]) / np.where(sd, sd, 1)[run]) ** 3) / mass
+    nodes = skew / 2 + np.c_[[-1, 1]] * np.hypot(1, skew / 2)
+    runs[X], runs[WEIGHT] = (mean + sd * nodes).T.ravel(), (mass / (1 + nodes**2)).T.ravel()
+    observations = np.ascontiguousarray(np.hstack([runs, rest]))
+    return tally._replace(observations=observations, known=runs.shape[1], panels=tally.panels[:0])
 
 
 def reweighted(tally: Tally, factor: float) -> Tally:

@@ -1,5 +1,6 @@
 """The engine on the larger models, and against another NUTS."""
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -9,7 +10,9 @@ from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
 from gsn_pymc.results.summaries import parameter_summary
+from gsn_pymc.sampling import chains, landscape
 from gsn_pymc.search.posterior import make_posterior
+from gsn_pymc.series.tally import X, condensed
 from tests.answers import QUIET, Z, assert_recovers, simulate
 
 
@@ -90,3 +93,23 @@ def test_real_data_converge_by_default(source, keywords, seed):
     censoring = rows.status == 0 if "status" in rows else None
     idata = gsn.fit(rows, censoring=censoring, random_seed=seed, warn=False, **keywords)
     assert idata.attrs["convergence"] == "ok"
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.04, 3.0])
+def test_a_sketch_of_the_likelihood_leaves_the_posterior_exact(rng, monkeypatch, shift):
+    """The second sketch is off by a standard error, and the third so far that it is dropped."""
+    groups = np.arange(800) % 4
+    rows = {"g": groups, "y": groups + rng.normal(size=800)}
+
+    def off(tally):
+        sketch = condensed(tally)
+        sketch.observations[X] += shift
+        return sketch
+
+    keywords = {"priors": {"p": 1}, "formula": "y ~ 1 + (1 | g)", "method": "nuts", "warn": False}
+    monkeypatch.setattr(landscape, "condensed", off)
+    monkeypatch.setattr(chains, "_MOST_REFUSED", 0.9)
+    at = gsn.fit(rows, random_seed=rng, **keywords).posterior
+    level = at.beta[..., 0] + at["1|g"].mean("g")
+    assert abs(level.mean() - rows["y"].mean()) < Z * az.mcse(level.to_numpy())
+    assert_allclose(level.std(), at.sigma.mean() / 800**0.5, rtol=0.15)
