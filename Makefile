@@ -6,7 +6,7 @@ LOWEST := .venv-lowest
 # One thread each, since tests run in parallel and benchmarks are for one core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-all test-lowest lint bench calibrate notebooks check-notebooks lock
+.PHONY: demo test test-all test-lowest lint bench calibrate trial notebooks check-notebooks lock
 
 demo: $(READY)
 	$(BIN)/python scripts/demo.py demo-output
@@ -32,6 +32,9 @@ bench: $(READY)
 
 calibrate: $(READY)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks calibration calibration_forms convergence misfit recording search
+
+trial: $(READY)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks trial
 
 notebooks: $(READY)
 	$(ONE_THREAD) $(BIN)/jupyter execute --inplace notebooks/*.ipynb

@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 
-BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "forms", "calls"]
+BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "forms", "answers", "reading"]
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)

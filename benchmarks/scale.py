@@ -10,6 +10,7 @@ import gsn_pymc as gsn
 from benchmarks import baseline
 from benchmarks.gradient import compiled
 from benchmarks.tools import (
+    PEAK_MEMORY,
     PRIORS,
     SHAPES,
     alone,
@@ -21,15 +22,14 @@ from benchmarks.tools import (
 )
 
 TEN_MILLION = """
-import re, time, arviz_stats, gsn_pymc as gsn
+import time, arviz_stats, gsn_pymc as gsn
 x = gsn.stats.geomskewnorm.rvs(2, 1, 0.5, size=10_000_000, random_state=0)
 start = time.perf_counter()
 idata = gsn.fit(x, progressbar=False)
 seconds, ess = time.perf_counter() - start, min(arviz_stats.ess(idata).values()).item()
-# Not getrusage, whose peak is inherited from the parent process.
-peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 2**20
+peak = PEAK_MEMORY
 print(f"{seconds:.1f} s, ESS {ess:,.0f}, peak memory {peak:.2f} GiB")
-"""
+""".replace("PEAK_MEMORY", PEAK_MEMORY)
 
 
 def rows():

@@ -17,6 +17,8 @@ SHAPES = {
     "small p": (1, 0.15, 0.03),
 }
 QUIET = {"progressbar": False, "quiet": True, "compute_convergence_checks": False}
+PEAK_MEMORY = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 2**20'
+"""Code for a process's peak memory in GiB. That of getrusage is inherited from the parent."""
 
 
 def simulate(size, shape="skewed", seed=0):

@@ -1,6 +1,5 @@
 """Analyses that are described by a TOML file. Such a file never runs code."""
 
-import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,9 @@ import xarray as xr
 
 import gsn_pymc as gsn
 from gsn_pymc.data.checks import as_count, as_positive
-from gsn_pymc.data.reading import read_table
-from gsn_pymc.data.syntax import PLAIN_GRAMMAR, PLAIN_TERM, is_plain
+from gsn_pymc.data.reading import read_table, with_encoding
+from gsn_pymc.data.selection import plain_formulas, select
+from gsn_pymc.model.keywords import Keywords, response_first
 from gsn_pymc.model.presets import with_symmetry
 from gsn_pymc.model.priors import Priors, as_priors
 from gsn_pymc.sampling.fit import METHODS
@@ -26,18 +26,18 @@ class _Builder(NamedTuple):
     data_keys: tuple[str, ...] = ("column", "divide_by")
 
 
+_KEYWORDS = tuple(Keywords.__annotations__)
 _BUILDERS = {
-    "marginal": _Builder("build_model", (), ("truncation",)),
-    "latent": _Builder("build_latent_model"),
-    "regression": _Builder(
-        "build_regression_model",
-        ("formula",),
-        ("symmetric", "coefficient_scale", "censoring", "upper", "truncation"),
-        data_keys=(),
+    "marginal": _Builder("build_model", (), _KEYWORDS),
+    "latent": _Builder("build_latent_model", (), ("resolution",)),
+    "regression": _Builder("build_regression_model", ("formula",), ("symmetric", *_KEYWORDS)),
+    "hierarchical": _Builder(
+        "build_hierarchical_model", ("groups",), ("spreads", "resolution", "zeros")
     ),
-    "hierarchical": _Builder("build_hierarchical_model", ("groups",), ("spreads",)),
-    "mixture": _Builder("build_mixture_model", ("components",), ("concentration",)),
-    "multivariate": _Builder("build_multivariate_model", (), ("eta",), ("columns", "divide_by")),
+    "mixture": _Builder("build_mixture_model", ("components",), _KEYWORDS),
+    "multivariate": _Builder(
+        "build_multivariate_model", (), ("eta", "resolution"), ("columns", "divide_by")
+    ),
 }
 _DATASETS = ("guinea_pigs", "fibre_strength")
 _CHOICES = {
@@ -47,10 +47,11 @@ _CHOICES = {
     "decimal": (".", ","),
 }
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(["file", "column", "formula", "groups", "censoring", "upper"], str),
-    **{"columns": list, "truncation": list, "symmetric": bool, "spreads": dict},
+    **dict.fromkeys(["file", "column", "groups", "censoring", "upper"], str),
+    **dict.fromkeys(["symmetric", "location", "log", "zeros"], bool),
+    **{"columns": list, "truncation": list, "spreads": dict},
 }
-_LEAST = {"draws": 1, "chains": 1, "components": 2, "tune": 0, "seed": 0}
+_LEAST = {"draws": 1, "chains": 1, "components": 1, "tune": 0, "seed": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Analysis:
 def load_analysis(path: str | Path) -> Analysis:
     """Read a TOML file with the tables ``data``, ``model``, ``priors`` and ``sampler``."""
     try:
-        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(str(*with_encoding(Path(path).read_bytes())))
         return _analysis(document, Path(path).parent)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None
@@ -104,11 +105,12 @@ def _analysis(document: dict[str, Any], folder: Path) -> Analysis:
     _check_value("model", "builder", name)
     builder = _BUILDERS[name]
     method = () if name == "latent" else ("method",)
-    _check_keys(
-        "[model]", options, ("resolution", *builder.required, *builder.optional), builder.required
-    )
+    keys = dict.fromkeys((*builder.required, *builder.optional))
+    _check_keys("[model]", options, keys, builder.required)
     _check_keys("[sampler]", sampler, (*method, "draws", "tune", "chains", "seed"))
-    if "dataset" in source and name in ("marginal", "latent", "mixture"):
+    if "formula" in options:
+        _check_keys("[data]", source, ("file", "decimal"), ("file",))
+    elif "dataset" in source and name in ("marginal", "latent", "mixture"):
         _check_keys("[data]", source, ("dataset", "divide_by"))
     else:
         _check_keys("[data]", source, ("file", "decimal", *builder.data_keys), ("file",))
@@ -141,12 +143,8 @@ def _check_value(section: str, key: str, value: Any) -> None:
     elif key in _TYPES:
         if not isinstance(value, _TYPES[key]):
             raise TypeError(f"{name} must be a {_TYPES[key].__name__}, not {value!r}.")
-    elif not (key == "resolution" and value == 0):
+    elif key != "formula" and not (key == "resolution" and value == 0):
         as_positive(value, name)
-    if key == "formula" and not (value.count("~") == 1 and all(map(is_plain, value.split("~")))):
-        raise ValueError(
-            f"{name} may hold only {PLAIN_GRAMMAR}, as in 'y ~ x + C(group)', not {value!r}."
-        )
 
 
 def _read(
@@ -155,24 +153,13 @@ def _read(
     divisor = source.get("divide_by", 1)
     if "dataset" in source:
         return pd.DataFrame({"x": getattr(gsn.datasets, source["dataset"])() / divisor}), []
-    table = read_table(folder / source["file"], source.get("decimal"))
-    labels = [options[key] for key in ("groups", "censoring") if key in options]
-    if builder == "regression":
-        found = re.findall(PLAIN_TERM, options["formula"])
-        terms = [(call, name) for call, *names in found if (name := "".join(names).strip("`"))]
-        frame = table.frame(
-            [name for _, name in terms[:1]]
-            + [name for call, name in terms if call not in ("", "C")],
-            [name for call, name in terms if not call],
-            options.get("upper"),
-            categories=[name for call, name in terms if call == "C"],
-            labels=labels,
-        )
-        return frame, table.notes
+    formulas = response_first(plain_formulas(options.get("formula", []), "model.formula"))
+    table = read_table(folder.absolute() / source["file"], source.get("decimal"))
+    columns = [source["column"]] if "column" in source else []
     if builder == "multivariate":
         columns = list(map(str, source.get("columns", table.numeric_names())))
-    else:
-        columns = [source["column"] if "column" in source else table.only_numeric_name()]
-    frame = table.frame(columns, labels=labels)
-    frame[columns] /= divisor
+    frame = select(table, columns, options, formulas)
+    bounds = [options.get("upper"), *options.get("truncation", ())]
+    scaled = {*frame.columns[: len(columns) or 1], *(b for b in bounds if isinstance(b, str))}
+    frame[list(scaled)] /= divisor
     return frame, table.notes

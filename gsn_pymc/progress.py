@@ -32,9 +32,13 @@ def progress_bar(description: str, total: int, show: bool) -> Iterator[Callable[
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn Ctrl-C into an event: raised inside a call to compiled code, it would lose the state."""
+    """Turn Ctrl-C into an event: raised inside a call to compiled code, it would lose the state.
+
+    A program that handles Ctrl-C in its own way keeps that.
+    """
     pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield pressed
         return
     previous = signal.signal(signal.SIGINT, lambda *_: pressed.set())

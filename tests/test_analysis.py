@@ -2,10 +2,13 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gsn_pymc as gsn
 from gsn_pymc.cli.main import main
+from gsn_pymc.model.keywords import describe
+from gsn_pymc.results.record import record_of
 from tests.answers import assert_recovers
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -53,6 +56,10 @@ PIGS = "[data]\ndataset = 'guinea_pigs'\n"
         (PIGS + "[model]\nbuilder = 'mixture'", "lacks the key 'components'"),
         (PIGS + "[priors]\nsigma = [1, -1]", "scale of the prior for sigma"),
         (PIGS + "[priors]\nmu = 'pm.Normal.dist()'", "prior for mu"),
+        (PIGS + "[priors]\nmu = [0, 1e-300]", "sd of the prior for mu"),
+        (PIGS + "[priors]\np = 1e-300", "fixed value of p"),
+        (PIGS + "[model]\nlog = 'yes'", "model.log must be a bool"),
+        (REGRESSION + "['y ~ x', 'p ~ print(1)']", "model.formula may hold only"),
         (REGRESSION + "'y ~ print(1)'", "model.formula may hold only"),
         (REGRESSION + "'y ~ {x.sum()}'", "model.formula may hold only"),
         (REGRESSION + "'y ~ log(x.max())'", "model.formula may hold only"),
@@ -85,3 +92,25 @@ def test_labels_stay_apart(tmp_path, cells, groups, categories):
     assert loaded(tmp_path, cells, model) == groups
     model = "[model]\nbuilder = 'regression'\nformula = 'y ~ C(`my label`)'"
     assert loaded(tmp_path, cells, model) == categories
+
+
+def test_a_file_takes_every_keyword_of_a_model(tmp_path):
+    (tmp_path / "model.toml").write_text(f"""
+        [data]
+        file = '{MODELS / "data" / "lifetimes.csv"}'
+        [model]
+        formula = ["scale ~ alloy", "life ~ load + (1 | alloy)"]
+        log = true
+        zeros = false
+        censoring = "censored"
+        truncation = [1, inf]
+        [priors]
+        beta = {{ load = [0, 0.5] }}
+    """)
+    keywords = {"formula": ["life ~ load + (1 | alloy)", "scale ~ alloy"], "truncation": (1, None)}
+    rows, priors = pd.read_csv(MODELS / "data" / "lifetimes.csv"), {"beta": {"load": (0, 0.5)}}
+    direct = describe(rows, priors, log=True, censoring="censored", **keywords)
+    analysis = gsn.load_analysis(tmp_path / "model.toml")
+    assert record_of(describe(analysis.data, analysis.priors, **analysis.options)) == record_of(
+        direct
+    )

@@ -1,42 +1,89 @@
-"""Numbers as spreadsheets and people write them."""
+"""Numbers as spreadsheets and people write them, a column of cells at a time."""
 
-import re
-from collections.abc import Iterable
+from contextlib import suppress
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-_SPELLINGS = str.maketrans({"\u2212": "-", "\u00a0": "'", "\u202f": "'", "\u2019": "'"})
+from gsn_pymc.threads import by_threads
+
+TEXT = pd.ArrowDtype(pa.string())
+"""Cells are held by Arrow, whose string functions do not loop in Python."""
+
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+_SPACERS = "'\u00a0\u202f\u2019"
+_GROUPING = {".": ",", ",": "."}
+_SIGN = "[-+\u2212]?"
 _PATTERNS = {
-    decimal: re.compile(
-        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{grouping}']\d{{3}})+)([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for decimal, grouping in (".,", ",.")
+    mark: rf"{_SIGN}((\d+|[1-9]\d{{0,2}}([{grouping}{_SPACERS}]\d{{3}})+)([{mark}]\d*)?"
+    rf"|[{mark}]\d+)([eE]{_SIGN}\d+)?"
+    for mark, grouping in _GROUPING.items()
 }
+
+NUMERAL = "|".join(_PATTERNS.values())
+"""The pattern of a number under either decimal mark."""
+
+INSPECTED = 1000
+"""So many lines or cells show what kind the rest are."""
 
 
 def is_missing(cell: str) -> bool:
     """Say whether a cell is empty or marks a missing value."""
-    return cell.casefold() in MISSING
+    return cell.lower() in _MISSING
 
 
-def parse(cell: str, decimal: str) -> float | None:
-    """Read a number with this decimal mark, and the other as its thousands separator."""
-    cell = cell.translate(_SPELLINGS)
-    if not _PATTERNS[decimal].fullmatch(cell):
-        return None
-    return float(re.sub(r"[,']" if decimal == "." else r"[.']", "", cell).replace(",", "."))
+def are_missing(cells: pd.Series) -> np.ndarray:
+    """Apply ``is_missing`` to a column."""
+    missing = (~cells.between("-", ":")).to_numpy(bool, copy=True)  # a quick screen
+    missing[missing] = cells[missing].str.strip().str.lower().isin(_MISSING)
+    return missing
 
 
-def is_numeral(cell: str) -> bool:
-    """Say whether a cell is a number under either decimal mark."""
-    return parse(cell, ".") is not None or parse(cell, ",") is not None
+def are_mostly_numerals(cells: pd.Series) -> bool:
+    """Say whether at least half of the filled cells are numbers."""
+    filled = cells[~missing] if (missing := are_missing(cells)).any() else cells
+    some = filled.iloc[:: 1 + len(filled) // INSPECTED]
+    return bool(len(some) and _matching(some, NUMERAL).mean() >= 0.5)
 
 
-def decimal_marks(cells: Iterable[str]) -> list[str]:
+def decimal_marks(cells: pd.Series) -> list[str]:
     """Return the marks that the first telling cell allows: both, if no cell tells them apart."""
-    for cell in cells:
-        marks = [mark for mark in ".," if parse(cell, mark) is not None]
-        if len(marks) == 1:
-            return marks
+    for some in (cells.iloc[:INSPECTED], cells):
+        some = some[has_mark(some, ".") | has_mark(some, ",")]
+        point, comma = (_matching(some, pattern) for pattern in _PATTERNS.values())
+        for first in np.flatnonzero(point != comma)[:1]:
+            return ["." if point[first] else ","]
     return [".", ","]
+
+
+def has_mark(cells: pd.Series, mark: str) -> np.ndarray:
+    """Say which cells hold a point, or a comma."""
+    return cells.str.contains(mark, regex=False).to_numpy(bool)
+
+
+def parse(cells: pd.Series, mark: str) -> np.ndarray:
+    """Read numbers with this decimal mark, and the other between thousands. The rest are NaN."""
+    if mark == "." or not has_mark(cells, ".").any():
+        with suppress(pa.ArrowInvalid):  # most columns need no pattern
+            return _as_floats(cells, mark)
+        with suppress(pa.ArrowInvalid):
+            return _as_floats(cells.str.strip(), mark)
+    cells = (
+        cells.str.strip().where(_matching(cells, _PATTERNS[mark]), "nan").str.replace("\u2212", "-")
+    )
+    return _as_floats(cells.str.replace(f"[{_GROUPING[mark]}{_SPACERS}]", "", regex=True), mark)
+
+
+def _as_floats(cells: pd.Series, mark: str) -> np.ndarray:
+    def convert(rows: slice) -> None:
+        some = cells.iloc[rows].str.replace(",", ".") if mark == "," else cells.iloc[rows]
+        values[rows] = pa.array(some).cast(pa.float64())
+
+    values = np.empty(len(cells))
+    by_threads(convert, len(cells), len(cells) > 100 * INSPECTED)
+    return values
+
+
+def _matching(cells: pd.Series, pattern: str) -> np.ndarray:
+    return cells.str.strip().str.match(f"(?:{pattern})$").to_numpy(bool)

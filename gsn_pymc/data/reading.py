@@ -1,111 +1,135 @@
-"""Reading CSV and TSV files as people save them: right, or with a message, never a silent guess."""
+"""Reading files as people save them: right, or with a message, never by a silent guess."""
 
-import csv
 import io
+import itertools
 import re
-from collections import Counter
+import sys
+import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from gsn_pymc.data.numerals import is_missing, is_numeral
-from gsn_pymc.data.table import Row, Table, numeric_columns
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from bs4 import UnicodeDammit
+from pyarrow import csv
 
-_NO_DELIMITER = "\x1f"
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|median|count", re.IGNORECASE)
-_GARBLED = re.compile(r"[\W\d]*\d[\W\d]*")
-_SLIP = re.compile(r"^#.*[!?]$|^[+-]?inf(inity)?$|^\W*\d|\s-?\d[\d.,]*$", re.IGNORECASE)
+from gsn_pymc.data.header import Header, find_delimiter, find_header, split
+from gsn_pymc.data.numerals import INSPECTED, TEXT
+from gsn_pymc.data.table import Table
+
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|count):?", re.IGNORECASE)
+_LONGEST_ROW = 2**23
 
 
 def read_table(path: str | Path, decimal: str | None = None) -> Table:
-    """Find a file's delimiter, header and data rows. Columns without a header are 1, 2, ..."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    source = str(path)
-    delimiter = _delimiter(text, source, decimal)
-    rows = _split(text, delimiter, source)
-    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
-    numeric = numeric_columns([row for row in rows if len(row.cells) == width], width)
-    if not numeric:
-        example = f" Its last row is {rows[-1].cells}." if rows else ""
-        raise ValueError(f"{source} has no column of plain numbers.{example}")
-    first = next(
-        i for i, row in enumerate(rows) if _is_data(row, numeric, width, rows[i - 1] if i else None)
-    )
-    above, body = rows[:first], rows[first:]
-    headers = [row for row in above if len(row.cells) >= width or sum(map(bool, row.cells)) > 1]
-    fullest = max((sum(map(bool, row.cells)) for row in headers), default=0)
-    headers = [row for row in headers if sum(map(bool, row.cells)) == fullest]
-    names = headers[-1].cells if headers else [str(j + 1) for j in range(width)]
-    table = Table(source, names + [""] * (width - len(names)), body, delimiter, decimal)
-    _check_body(table, named=sum(map(bool, names)))
-    if not headers:
-        table.notes.append("No header found: every row is read as data.")
-    if skipped := len(above) - bool(headers):
-        table.notes.append(f"Skipped {skipped} line(s) above the data; the columns are {names}.")
-    if blanks := body[-1].line - body[0].line + 1 - len(body):
-        table.notes.append(f"Left out {blanks} empty row(s) among the data.")
+    """Read a delimited text file, the first sheet of an .xlsx file, or standard input for "-"."""
+    source = "The input" if str(path) == "-" else str(path)
+    is_workbook, notes = Path(path).suffix.lower() == ".xlsx", list[str]()
+    data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
+    data, encoding = with_encoding(_first_sheet(data, source, notes) if is_workbook else data)
+    with io.TextIOWrapper(io.BytesIO(data), encoding, "replace", newline="") as text:
+        lines = list(itertools.islice(text, INSPECTED))
+    if "\0" in "".join(lines):
+        raise ValueError(f"{source} is not text. Save it as CSV or .xlsx.")
+    delimiter = "\t" if is_workbook else find_delimiter("".join(lines), source, decimal)
+    header = find_header(split(lines, delimiter, source), delimiter, source)
+    if delimiter != " " and f'{delimiter} "' in "".join(lines):  # no quote, to Arrow
+        data = data.replace(f'{delimiter} "'.encode(encoding), f'{delimiter}"'.encode(encoding))
+    cells = _without_blank_rows(_cells(data, encoding, header, delimiter, source))
+    table = Table(source, header.names, cells, header.lines, delimiter, decimal)
+    table.notes += notes + header.notes
+    last = table.cells.iloc[-1].str.strip()
+    if any(map(_SUMMARY.fullmatch, last)):
+        raise ValueError(f"{table.place(last.name)} looks like a summary row. Delete it.")
+    if any("\n" in cell for cell in last) and data.count(b'"') % 2:
+        raise ValueError(f"{table.place(last.name)} opens a quote that is never closed.")
     return table
 
 
-def _delimiter(text: str, source: str, decimal: str | None) -> str:
-    lines = [line.strip(" ") for line in re.sub(r'"[^"]*"', "x", text).splitlines() if line.strip()]
-    for delimiter in "\t;|":
-        if sum(delimiter in line for line in lines) > len(lines) / 2:
-            return delimiter
-    # One column with decimal commas looks like two columns of whole numbers.
-    numerals = [line for line in lines if is_numeral(line) and not line.endswith(",")]
-    if len(numerals) <= len(lines) / 2 or not any("," in line for line in numerals):
-        return ","
-    header = lines[lines.index(numerals[0]) - 1] if lines[0] != numerals[0] else None
-    may_be_pairs = all("," in line for line in numerals) and (header is None or "," in header)
-    if may_be_pairs and decimal != ",":
-        if decimal == "." or (header is not None and re.search(r",\S|^\w+, \w+$", header)):
-            return ","
-        raise ValueError(
-            f"{source}: {numerals[0]!r} could be one number or two columns. "
-            "Add a header, or state the decimal mark (--decimal)."
-        )
-    return _NO_DELIMITER
+def with_encoding(data: bytes) -> tuple[bytes, str]:
+    """Take off a byte-order mark; name the encoding by that, or as UTF-8, or as Windows-1252."""
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return found.markup, found.original_encoding or "utf-8"
 
 
-def _split(text: str, delimiter: str, source: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _first_sheet(data: bytes, source: str, notes: list[str]) -> bytes:
     try:
-        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise ValueError(f"{source}, line {reader.line_num}: {error}. Check its quotes.") from None
-    return [row for row in rows if any(row.cells)]
+        with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
+            first, *others = book.sheet_names
+            sheet = pd.read_excel(book, first, header=None, dtype=str, keep_default_na=False)
+    except (zipfile.BadZipFile, KeyError):
+        raise ValueError(f"{source} is not an Excel workbook.") from None
+    notes += [f"Read the sheet {first!r}, and not {others}."] * bool(others)
+    return sheet.to_csv(sep="\t", header=False, index=False).encode()
 
 
-def _is_data(row: Row, numeric: list[int], width: int, previous: Row | None) -> bool:
-    """Tell a data row, even one with a slip in it, from a title or a header."""
-    if len(row.cells) != width:
-        return all(is_numeral(cell) for cell in row.cells if cell)
-    cells = [row.cells[j] for j in numeric]
-    if all(map(is_missing, cells)):
-        return any(cells) or (previous is not None and any(previous.cells[1:]))
-    filled = [cell for cell in cells if not is_missing(cell)]
-    if previous is None:
-        return all(is_numeral(cell) or _GARBLED.fullmatch(cell) for cell in filled)
-    # Under another row, this one is either a header under a title or a slip under a header.
-    is_slip = len(filled) == 1 and _SLIP.search(filled[0])
-    return bool(is_slip) or any(is_numeral(cell) or _GARBLED.fullmatch(cell) for cell in filled)
+def _records(
+    data: bytes, encoding: str, header: Header, delimiter: str
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """Return the records of the usual width as text, and the others unsplit, by number from zero.
+
+    pandas' own parser would pad a short row in silence, and make a Python object of each cell.
+    """
+    keys, uneven = list(map(str, range(header.width))), dict[int, str]()
+
+    def set_aside(row: Any) -> str:
+        if row.number is None:
+            return "error"
+        uneven[row.number - header.lines - 1] = row.text
+        return "skip"
+
+    layout = {"skip_rows": header.lines, "encoding": encoding, "block_size": _LONGEST_ROW}
+    rules = csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=b'"' in data,
+        ignore_empty_lines=False,
+        invalid_row_handler=set_aside,
+    )
+    as_text = csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()))
+
+    def read(use_threads: bool) -> pd.DataFrame:
+        options = csv.ReadOptions(use_threads=use_threads, column_names=keys, **layout)
+        table = csv.read_csv(pa.BufferReader(data), options, rules, as_text)
+        return table.to_pandas(types_mapper=pd.ArrowDtype).rename(columns=int)
+
+    with suppress(pa.ArrowInvalid):  # threads cannot number a row
+        return read(use_threads=True), {}
+    frame = read(use_threads=False)
+    frame.index = np.delete(np.arange(len(frame) + len(uneven)), list(uneven))
+    return frame, uneven
 
 
-def _check_body(table: Table, named: int) -> None:
-    width = len(table.names)
-    for row in table.rows:
-        place = f"{table.source}, line {row.line}"
-        if len(row.cells) < min(width, named) or any(row.cells[width:]):
-            raise ValueError(
-                f"{place} has {len(row.cells)} cell(s), but the table has {width} column(s)."
-            )
-        row.cells.extend([""] * (width - len(row.cells)))
-    last = table.rows[-1]
-    if any(_SUMMARY.fullmatch(cell.rstrip(":")) for cell in last.cells):
-        raise ValueError(f"{table.source}, line {last.line} looks like a summary row. Delete it.")
-    if any(table.rows[0].cells[named:]) and not any(table.names[named:]):
+def _cells(data: bytes, encoding: str, header: Header, delimiter: str, source: str) -> pd.DataFrame:
+    """Return every record. One may have more or fewer cells than the rest, if those are empty."""
+    size, fewest = len(header.names), sum(map(bool, header.names))
+    frame, uneven = _records(data, encoding, header, delimiter)
+    rows = {}
+    for number, text in uneven.items():
+        for line, cells in split([text], delimiter, source, header.lines + number):
+            if len(cells) < fewest or any(cells[size:]):
+                raise ValueError(
+                    f"{source}, line {line} has {len(cells)} cell(s), but the table has {size} "
+                    "column(s)."
+                )
+            rows[number] = (cells + [""] * size)[:size]
+    if header.width < fewest:
         raise ValueError(
-            f"{table.source}: the header names {named} column(s), but the rows have {width}."
+            f"{source}: the header names {fewest} column(s), but the rows have {header.width}."
         )
+    for j in range(header.width, size):
+        frame[j] = pd.Series("", frame.index, TEXT)
+    if rows:
+        others = pd.DataFrame(list(rows.values()), list(rows), dtype=TEXT)
+        frame = pd.concat([frame, others]).sort_index()
+    return frame
+
+
+def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    blank = np.flatnonzero(
+        (cells[0] < "!").to_numpy(bool)
+    )  # a quick screen: empty, or after a space
+    for _, own in cells.items() if len(blank) else ():
+        blank = blank[(own.iloc[blank].str.strip() == "").to_numpy(bool)]
+    return cells.drop(cells.index[blank]) if len(blank) else cells

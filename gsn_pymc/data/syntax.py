@@ -11,16 +11,26 @@ from formulaic.parser.types import ASTNode, Factor, Token
 from formulaic.utils.code import sanitize_variable_names
 
 # Formulaic evaluates a formula's calls as Python, so only these few are let through from a file.
-_NAME = r"[^\W\d]\w*|`[\w .-]+`"
-PLAIN_TERM = rf"(C|log|exp|center|scale)\(\s*({_NAME})\s*\)|({_NAME})|[01]"
-PLAIN_GRAMMAR = "column names, + - * : and C, log, exp, center or scale of a column"
+# A name on its own is only looked up, so it may hold more than one inside a call.
+_ARGUMENT = r"[^\W\d]\w*|`[\w .-]+`"
+_NAME = r"[^\W\d][\w.]*|`[^`'\"\\~\n]+`"
+PLAIN_TERM = rf"(C|log|exp|center|scale)\(\s*({_ARGUMENT})\s*\)|({_NAME})|[01]"
+PLAIN_GRAMMAR = "column names, + - * :, group terms, and C, log, exp, center or scale of a column"
+
+
+def _joined(term: str) -> str:
+    return rf"[-+\s]*(?:{term})\s*(?:[-+:*][-+\s]*(?:{term})\s*)*"
+
+
+PLAIN_GROUP = (
+    rf"\({_joined(PLAIN_TERM)}\|\|?\s*(?P<keys>(?:{_NAME})\s*(?:[:/]\s*(?:{_NAME})\s*)*)\)"
+)
+_PLAIN = re.compile(_joined(f"{PLAIN_TERM}|{PLAIN_GROUP.replace('?P<keys>', '')}"))
 
 
 def is_plain(terms: str) -> bool:
     """Say whether one side of a formula keeps to the grammar that runs no code."""
-    return bool(
-        re.fullmatch(rf"[-+\s]*(?:{PLAIN_TERM})\s*(?:[-+:*][-+\s]*(?:{PLAIN_TERM})\s*)*", terms)
-    )
+    return bool(_PLAIN.fullmatch(terms))
 
 
 class Parsed(NamedTuple):

@@ -1,6 +1,6 @@
 """From users' data and keywords to a ``Description``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
@@ -60,10 +60,7 @@ def describe(data: Any, priors: PriorsLike = None, **keywords: Unpack[Keywords])
     texts = [formula] if isinstance(formula, str) else formula
     if not isinstance(texts, list | tuple) or not texts:
         raise TypeError(f"formula must be a string or a list of strings, not {formula!r}.")
-    # A response may itself be named like a parameter, if it comes first.
-    (response, terms), *others = sorted(
-        map(sides_of, texts), key=lambda sides: sides[0] in MODELLED
-    )
+    (response, terms), *others = response_first(map(sides_of, texts))
     frame = as_frame(data, "data")
     if response in MODELLED and response not in frame:
         raise ValueError(
@@ -78,6 +75,11 @@ def describe(data: Any, priors: PriorsLike = None, **keywords: Unpack[Keywords])
             )
         formulas[parameter] = designs_of(response, terms, frame)
     return described(formulas["location"][0].y, formulas, priors, options)
+
+
+def response_first(formulas: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Order formulas by their sides. The response may be named like a parameter, if it is first."""
+    return sorted(formulas, key=lambda sides: sides[0] in MODELLED)
 
 
 def refuse_unordered(data: Any) -> None:

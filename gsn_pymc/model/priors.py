@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gsn_pymc.data.checks import as_positive, is_number
+from gsn_pymc.data.checks import MAGNITUDE_LIMIT, as_positive, is_number
 from gsn_pymc.data.sample import Sample
 
 PARAMETERS = ("mu", "sigma", "p")
@@ -49,6 +49,9 @@ class LogUniform:
     def __repr__(self) -> str:
         return f"LogUniform({self.low:.3g}, {self.high:.3g})"
 
+
+_FARTHEST_FROM_DATA = 1e15
+"""Beyond this ratio of a prior's scale to the data's, doubles lose one or the other."""
 
 _ANY, _POSITIVE, _SHARE = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
 _KINDS = {
@@ -162,6 +165,7 @@ class Priors:
         The teeth of a comb can be very narrow, so sigma's prior reaches as far down as the data
         can resolve. Sigma is at most the root mean square of the law.
         """
+        self._require_units_of(errors)
         defaults: dict[str, Prior] = {}
         if self.mu is None:
             defaults["mu"] = 0.0, 2.5 * errors.size
@@ -170,6 +174,25 @@ class Priors:
         if self.p is None:
             defaults["p"] = 1.0, 1.0
         return replace(self, **defaults)
+
+    def _require_units_of(self, errors: Sample) -> None:
+        for keyword in ("mu", "location", "sigma", "sigma2"):
+            prior, is_signed = getattr(self, keyword), keyword in ("mu", "location")
+            if not isinstance(prior, tuple | float):
+                continue
+            if isinstance(prior, float):
+                narrowest, largest = math.inf if is_signed else prior, abs(prior)
+            elif is_signed:
+                narrowest, largest = prior[1], abs(prior[0])
+            else:  # an InverseGamma of small shape reaches far above its scale
+                largest = prior[1] / (1 + prior[0])
+                narrowest = largest if prior[0] > _FARTHEST_FROM_DATA**0.5 else math.inf
+            ratios = np.power([narrowest, largest], 0.5 if keyword == "sigma2" else 1) / errors.size
+            if ratios[0] < 1 / _FARTHEST_FROM_DATA or ratios[1] > _FARTHEST_FROM_DATA:
+                raise ValueError(
+                    f"The prior for {keyword}, {prior}, is out of all proportion to data of the "
+                    f"size {errors.size:.3g}. Check its units, or fix {keyword} by one number."
+                )
 
     def marginal(self, name: str) -> Marginal:
         """Describe the prior of one scalar. One that was left out is flat."""
@@ -226,6 +249,7 @@ def _checked(keyword: str, prior: Any, like: str = "") -> Prior:
         if not (low < prior < high or (keyword == "p" and prior == 1)):
             allowed = "(0, 1]" if keyword == "p" else f"({low:g}, {high:g})"
             raise ValueError(f"The fixed value of {keyword} must lie in {allowed}, not {prior}.")
+        _require_in_range(prior, f"The fixed value of {keyword}", family == Family.BETA, low)
         return float(prior)
     if isinstance(prior, LogUniform) and keyword == "sigma":
         return prior
@@ -242,7 +266,16 @@ def _checked(keyword: str, prior: Any, like: str = "") -> Prior:
         if not least < number < math.inf:
             needed = "positive and finite" if least == 0 else "finite"
             raise ValueError(f"The {label} of the prior for {keyword} must be {needed}: {number}.")
+        is_pure = family == Family.BETA or label == "shape"
+        _require_in_range(number, f"The {label} of the prior for {keyword}", is_pure, least)
     return float(pair[0]), float(pair[1])
+
+
+def _require_in_range(number: float, name: str, is_pure: bool, least: float) -> None:
+    """Refuse what doubles cannot work with. A number with units can be a square, as sigma2 is."""
+    limit = MAGNITUDE_LIMIT if is_pure else MAGNITUDE_LIMIT**2
+    if abs(number) > limit or (least == 0 and number < 1 / limit):
+        raise ValueError(f"{name} is {number:g}, and must lie between {1 / limit:g} and {limit:g}.")
 
 
 def as_marginal(keyword: str, prior: Prior, like: str = "") -> Marginal:

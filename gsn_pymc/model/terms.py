@@ -202,7 +202,8 @@ class GroupTerm:
         """Name some rows' groups and covariates."""
         if self.is_whole:
             return {GROUP_INDEX: index}
-        arrays = {f"{effect}_index": index for effect in self.names}
+        # PyMC's data are of this type, and it compares a result's with them.
+        arrays = {f"{effect}_index": index.astype(np.int32) for effect in self.names}
         return arrays | {f"{effect}_covariate": x[:, j] for j, effect in enumerate(self.names)}
 
     def constants(self) -> Labelled:

@@ -21,8 +21,8 @@ _LEAST_Z, _HINTING_Z = 3.3, 1.6
 _LEAST_COEFFICIENT, _LEAST_SKEWNESS = 0.09, 0.3
 # A lone wild value is no skew.
 _FARTHEST_SCORE = 4.0
-# The estimates absorb most of some departures, but so few draws cannot say how nearly all.
-_LEAST_VARIANCE = 0.4
+# The estimates absorb most of the low orders, but so few draws cannot say how nearly all.
+_LEAST_VARIANCE = np.array([0.4, 0.4, 0.5, 0.7, 0.7, 0.7])
 _CHANCE, _LEAST_RATIO, _LEAST_HEAP = 4e-4, 1.8, 0.03
 _TAIL_LEVELS = (0.01, 0.05, 0.001)
 
@@ -46,16 +46,17 @@ def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))
     shapes = _skew(normal_scores(below.mean(axis=0), above.mean(axis=0))), _shape(below)
-    clear, hinted = (
-        next((text for z, text in shapes if z > least), "") for least in (_LEAST_Z, _HINTING_Z)
-    )
+    hinted = [text for z, text in shapes if z > _HINTING_Z]
+    is_clear = max(shapes)[0] > _LEAST_Z
+    # The skew is what users can act on, so a hint of it is told along with a clear departure.
+    clear = dict.fromkeys(hinted[:1] + [text for z, text in shapes if z > _LEAST_Z])
     found = [
-        clear,
+        *(clear if is_clear else ()),
         _tail(draws, sample, "upper", above.mean(axis=0)),
         _tail(draws, sample, "lower", below.mean(axis=0)),
         _heap(draws, sample, at.within.mean(axis=0)),
     ]
-    return [text for text in found if text], hinted
+    return [text for text in found if text], "".join(hinted[:1])
 
 
 def _shape(levels: np.ndarray) -> tuple[float, str]:

@@ -28,7 +28,9 @@ def test_guinea_pigs_in_weeks_through_pymc_and_beside_the_rivals():
     weeks = np.round(PIGS / 7, 2)
     idata = pm.sample(300, model=gsn.build_model(weeks), **QUIET)
     assert_recovers(idata.posterior, {"mu": 8, "p": 0.56}, sds=0.5)
-    assert list(gsn.compare_distributions(weeks).index[:2]) == ["lognormal", "GSN"]
+    in_weeks, in_days = map(gsn.compare_distributions, (weeks, PIGS))
+    assert list(in_weeks.index[:4]) == list(in_days.index[:4])
+    assert in_weeks["bic"]["GSN"] > in_weeks["bic"]["lognormal"]
 
 
 @MAY_BE_LEVEL
