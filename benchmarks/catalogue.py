@@ -128,6 +128,11 @@ CALLS = {
     "`add_posterior_predictive`": Call(
         lambda idata: gsn.add_posterior_predictive(idata.copy()), 3000
     ),
+    "`add_log_prior`, `add_prior_predictive`": Call(
+        lambda idata: gsn.add_prior_predictive(gsn.add_log_prior(idata.copy())), 3000
+    ),
+    "`check_fit`": Call(lambda idata: gsn.check_fit(idata)),
+    "`residuals`, `plot_residuals`": Call(lambda idata: drawn(gsn.plots.plot_residuals(idata))),
     "`count_probabilities`": Call(lambda idata: gsn.count_probabilities(idata)),
     "`membership_probabilities`": Call(
         lambda mixture_fit: gsn.membership_probabilities(mixture_fit)

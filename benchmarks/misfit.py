@@ -23,12 +23,23 @@ def problem(form, rng):
             z = rng.normal(size=size)
             y, limit = x + z, z + x.mean() + 2 * x.std() * rng.random(size)
             return {"y": np.minimum(y, limit), "z": z}, {"formula": "y ~ z", "censoring": y > limit}
+        case "groups of 5":
+            g = np.arange(min(size, 300)) // 5
+            y = x[: len(g)] + x.std() * rng.normal(size=len(g))[g]
+            return {"y": y, "g": g}, {"formula": "y ~ (1 | g)"}
     return x, {}
 
 
 def rows():
     rng = np.random.default_rng(0)
-    for form in ("plain", "rounded", "shifted", "log, with zeros", "censored regression"):
+    for form in (
+        "plain",
+        "rounded",
+        "shifted",
+        "log, with zeros",
+        "censored regression",
+        "groups of 5",
+    ):
         spoken, added = [], []
         for _ in range(SETS):
             data, keywords = problem(form, rng)

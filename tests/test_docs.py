@@ -54,6 +54,7 @@ def test_every_public_function_is_timed():
         "ConvergenceWarning",
         "Estimate",
         "Evidence",
+        "MisfitWarning",
         "RecordingWarning",
     }
     untimed = {name for name in names if f"`{name}`" not in " ".join(CALLS)}

@@ -10,7 +10,7 @@ from gsn_pymc.model.laws import Component, Laws
 
 
 class _PowerNormal(stats.rv_continuous):
-    """The reports' power normal, with the cdf Phi(x)^alpha: SciPy's, reflected."""
+    """Gupta and Gupta's power normal, with the cdf Phi(x)^alpha: SciPy's, reflected."""
 
     def _logpdf(self, x: np.ndarray, alpha: float) -> np.ndarray:
         return np.log(alpha) + stats.norm._logpdf(x) + (alpha - 1) * stats.norm._logcdf(x)

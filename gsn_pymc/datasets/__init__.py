@@ -1,4 +1,4 @@
-"""The two data sets that the reports analyse."""
+"""The two data sets in Agarwal's report."""
 
 from importlib.resources import files
 

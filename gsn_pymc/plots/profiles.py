@@ -13,7 +13,7 @@ from gsn_pymc.results.rows import draws_at
 from gsn_pymc.results.tree import Draws, fitted_data
 from gsn_pymc.sampling.fit import fit
 
-_DRAWS, _MOST_PROFILES, _FEWEST_SHOWN = 300, 10, 5
+_DRAWS, _MOST_PROFILES, _FEWEST_SHOWN = 300, 10, 10
 _AVERAGED_ROWS, _AVERAGED_DRAWS = 60, 60
 
 

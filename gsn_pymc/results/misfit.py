@@ -28,7 +28,7 @@ _TAIL_LEVELS = (0.01, 0.05, 0.001)
 
 _SHAPES = (
     ("the data lie higher than the fit", "the data lie lower than the fit"),
-    ("the data are more spread out", "the data are less spread out"),
+    ("most of the data are more spread out", "most of the data are less spread out"),
     ("the data are more skewed to the right", "the data are more skewed to the left"),
     ("the data have a sharper peak and longer tails", "the data are flatter, or have two peaks"),
     *[("the data have peaks or gaps that the fit lacks",) * 2] * 2,
@@ -45,15 +45,17 @@ def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
     distinct, rows = draws.distinct(sample)
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))
-    shapes = _skew(normal_scores(below.mean(axis=0), above.mean(axis=0))), _shape(below)
+    # As for the residuals, a mean over the draws of groups' effects would thin the tails.
+    lower, upper = (own[-1] if draws.has_groups else own.mean(axis=0) for own in (below, above))
+    shapes = _skew(normal_scores(lower, upper)), _shape(below)
     hinted = [text for z, text in shapes if z > _HINTING_Z]
     is_clear = max(shapes)[0] > _LEAST_Z
     # The skew is what users can act on, so a hint of it is told along with a clear departure.
     clear = dict.fromkeys(hinted[:1] + [text for z, text in shapes if z > _LEAST_Z])
     found = [
         *(clear if is_clear else ()),
-        _tail(draws, sample, "upper", above.mean(axis=0)),
-        _tail(draws, sample, "lower", below.mean(axis=0)),
+        _tail(draws, sample, "upper", upper),
+        _tail(draws, sample, "lower", lower),
         _heap(draws, sample, at.within.mean(axis=0)),
     ]
     return [text for text in found if text], "".join(hinted[:1])

@@ -62,11 +62,13 @@ def residuals(idata: xr.DataTree, random_seed: Seed = None) -> pd.Series:
     """Return randomised quantile residuals (Dunn and Smyth, 1996), which should be standard Normal.
 
     Each is the Normal quantile of the observation's posterior mean probability. A censored value,
-    a rounded one and an exact zero cover a range of that, in which a point is drawn.
+    a rounded one and an exact zero cover a range of that, in which a point is drawn. With groups,
+    one random draw stands in for the mean, since fitted effects would shrink the residuals.
     """
-    draws, sample, _ = fitted_data(idata)
-    uniforms = as_generator(random_seed).random(len(sample))
-    distinct, rows = draws.distinct(sample)
+    (draws, sample, _), rng = fitted_data(idata), as_generator(random_seed)
+    uniforms, (distinct, rows) = rng.random(len(sample)), draws.distinct(sample)
+    if draws.has_groups:
+        draws = draws[rng.integers(len(draws)) :].thinned(1)
     draws = draws.thinned(int(np.clip(_VALUES // len(distinct), 5, 200)))
     parts = (part.mean(axis=0)[rows] for part in position(draws.laws, distinct))
     scores = normal_scores(*Position(*parts).randomised(uniforms))

@@ -167,10 +167,12 @@ class Draws:
     @property
     def has_rows(self) -> bool:
         """Whether the law differs from row to row."""
-        return (
-            any(name in _COEFFICIENTS or "|" in name for name in self.variables)
-            or GROUP_INDEX in self.constants
-        )
+        return self.has_groups or any(name in _COEFFICIENTS for name in self.variables)
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether groups of rows have effects of their own."""
+        return GROUP_INDEX in self.constants or any("|" in name for name in self.variables)
 
     @property
     def laws(self) -> Laws:

@@ -10,6 +10,7 @@ from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.forms import reformed
 from gsn_pymc.model.laws import Component, Laws
+from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.target import survey
 from gsn_pymc.results.misfit import departures
 from gsn_pymc.results.rows import model_of
@@ -55,7 +56,7 @@ def _gains(model: Description, draws: Draws) -> dict[str, float]:
     height = laws.log_likelihood(sample, sample.values).sum(axis=1).max() - count
     gains: dict[str, float] = {}
     if not model.has_rows:
-        name = "components=2" + ", location=True" * (model.priors.location is None)
+        name = "components=2" + " with location=True" * (model.priors.location is None)
         gains[name] = _two_normals(sample, laws) - height
     for name, keywords in _forms(model):
         try:
@@ -81,9 +82,12 @@ def _two_normals(sample: Sample, like: Laws) -> float:
 
 
 def _forms(model: Description) -> Iterator[tuple[str, dict[str, Any]]]:
+    if fixed := [name for name in PARAMETERS if isinstance(model.priors.given().get(name), float)]:
+        yield f"freeing {' and '.join(fixed)}", {"location": model.priors.location is not None}
+        return
     if model.log:
         yield (
-            "log=False" + ", location=True" * (not model.has_rows),
+            "log=False" + " with location=True" * (not model.has_rows),
             {"log": False, "location": True},
         )
     elif model.priors.location is None and not model.has_rows:

@@ -32,7 +32,7 @@ class Population(NamedTuple):
     spread: np.ndarray
 
     def as_priors(self, fixed: Priors) -> Priors:
-        """Return priors from the reports' families with about these moments."""
+        """Return priors from Garg's and Agarwal's families with about these moments."""
         pairs: dict[str, Any] = {}
         for name, centre, spread in zip(*self, strict=True):
             if name == "sigma":

@@ -180,6 +180,14 @@ def test_residuals_are_normal_however_the_data_were_recorded(rng):
     assert idata.attrs["misfit"] == "none"
 
 
+def test_fitted_group_effects_do_not_shrink_the_residuals(rng):
+    group = np.arange(600) // 2
+    rows = {"g": group, "y": 3 * rng.normal(size=300)[group] + rng.normal(size=600)}
+    idata = gsn.fit(rows, {"p": 1}, formula="y ~ (1 | g)", **SHORT)
+    assert gsn.residuals(idata, random_seed=1).std() == pytest.approx(1, abs=4 / 1200**0.5)
+    assert idata.attrs["misfit"] == "none"
+
+
 def test_residuals_of_a_known_law_are_its_normal_scores(rng):
     x = np.r_[rng.normal(size=50), 12]
     idata = gsn.fit(x, {"mu": (0, 1e-9), "sigma": 1, "p": 1}, **SHORT)

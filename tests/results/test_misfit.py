@@ -44,3 +44,9 @@ def test_it_is_silent_on_the_models_own_data(rng):
 def test_it_is_silent_on_a_small_departure_in_a_large_sample(rng):
     x = simulate(rng, 2, 1, 0.5, 500_000) + 0.1
     assert gsn.fit(x, random_seed=1).attrs["misfit"] == "none"
+
+
+def test_a_fixed_parameter_is_blamed_before_the_form():
+    idata = gsn.fit(gsn.datasets.guinea_pigs(), {"p": 1}, random_seed=1, warn=False)
+    assert "freeing p" in idata.attrs["misfit"]
+    assert "log=True" not in idata.attrs["misfit"]
