@@ -17,21 +17,26 @@ FAMILIES = {
     "combs": (["exact", "rounded"], 120),
     "blunted combs": (["blunted"], 60),
 }
-COLUMNS = ["`fit_mle` wrong", "dominant mode wrong", "said to be level"]
+COLUMNS = ["`fit_mle` wrong", "dominant mode wrong", "said to be level", "refused as a heap"]
 GRID_SPACINGS = np.outer([1, 2, 2.54, 5, 10, 20], [1, 0.5]).ravel()
 
 
 def trial(kind, size, seed):
     y, _, truth = (recorded if kind in GRIDS else comb)(np.random.default_rng(seed), kind, size)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        estimate, mode = gsn.fit_mle(y), make_posterior(y, None).values
+        try:
+            estimate, mode = gsn.fit_mle(y), make_posterior(y, None).values
+        except ValueError as error:
+            if "has a heap" not in str(error):
+                raise
+            return False, False, False, True
     mu, sigma = np.array([[estimate.mu, mode[0]], [estimate.sigma, mode[1]]])
     wrong = abs(mu / truth - 1) > 0.1
     if kind in GRIDS:
         # Small samples fit some comb by chance, recorded or not. A grid's comb has its spacing.
         on_grid = (abs(mu[:, None] / GRID_SPACINGS - 1) < 0.03).any(axis=1)
         wrong = on_grid & (mu < 0.75 * truth) & (sigma < mu / 5)
-    return *wrong, any(warning.category is gsn.RecordingWarning for warning in caught)
+    return *wrong, any(warning.category is gsn.RecordingWarning for warning in caught), False
 
 
 def rows():

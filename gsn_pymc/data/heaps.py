@@ -3,14 +3,17 @@
 import numpy as np
 from scipy import special
 
+from gsn_pymc.data.lattice import probes_of
 from gsn_pymc.data.rounding import MOST_FILLED_SHARE
 from gsn_pymc.data.sample import Sample
 
 CHANCE = 5e-4
 """How often data from a smooth law may seem to hold a heap."""
 
-_NEIGHBOURS = 30
+_NEIGHBOURS, _LAST_HEAPED_TOOTH = 30, 5
 _LEAST_SHARE, _LEAST_COUNT, _LEAST_TIES = 0.05, 5, 3
+_TEETH_GAIN = 4.0
+"""In log-likelihood over an even spread, with a tenth of the values allowed to stray."""
 
 
 def has_excess_zeros(sample: Sample) -> bool:
@@ -33,6 +36,8 @@ def refuse_heaps(sample: Sample, name: str) -> None:
     is_tooth = 0 < second < len(counts) - 1 and _stands_out(sample, second)
     if is_tooth and counts[at] < 3 * counts[second] ** 2 / counts[third]:
         return
+    if _has_teeth_at_multiples(sample, at):
+        return
     value, side = distinct[at], {0: "left", len(counts) - 1: "right"}.get(at)
     kinds = f'np.where(x == {value:g}, "{side or "interval"}", "none")'
     cause = "a limit of measurement" if side else "a range, or for a missing value"
@@ -42,6 +47,28 @@ def refuse_heaps(sample: Sample, name: str) -> None:
         f"{'' if side else ' and upper=, or drop those rows'}. If it is a value of its own, "
         "subtract it, so that it gets zero_probability. If it is rounding, pass resolution=."
     )
+
+
+def _has_teeth_at_multiples(sample: Sample, at: int) -> bool:
+    """Say whether the other values bunch as if this one were an early tooth of a comb."""
+    (distinct, counts), value = sample.distinct, sample.distinct[0][at]
+    if (width := sample.widths[np.argmax(sample.values == value)]) == 0:
+        return False  # a comb gives no exact ties
+    is_outermost = at == (len(counts) - 1) * (value > 0)
+    is_other = (distinct != value) & (distinct != 0)
+    x = probes_of(distinct[is_other], counts[is_other])
+    # The tooth lies somewhere in the heap's cell, and is about as narrow.
+    centres = value + width * np.linspace(-0.5, 0.5, 11)[:, None]
+    sigmas = width * np.array([0.05, 0.2, 0.6, 2.0])[:, None, None]
+    for tooth in range(1, 2 if is_outermost else _LAST_HEAPED_TOOTH + 1):
+        mu = centres / tooth
+        k = np.maximum(np.rint(x / mu), 1)
+        apart, sds = np.abs(x - k * mu), sigmas * np.sqrt(k / tooth)
+        masses = special.ndtr((width / 2 - apart) / sds) - special.ndtr((-width / 2 - apart) / sds)
+        gains = np.log(0.1 + 0.9 * masses * np.abs(mu) / width) * (k != tooth)
+        if gains.sum(axis=-1).max() > _TEETH_GAIN:
+            return True
+    return False
 
 
 def with_cells_at_tied_ends(sample: Sample) -> Sample:

@@ -95,6 +95,8 @@ def candidate_teeth(x: np.ndarray, counts: np.ndarray, finest: float) -> Iterato
     # Chance gives a power of one on average, and more peaks to choose from at finer teeth.
     peaks = peaks[weights.sum() * heights[peaks] ** 2 > np.log(peaks) + 1]
     ranks = np.minimum(heights[peaks], 0.7 * heights[peaks].max(initial=0))
+    # Wide heaps have many high harmonics, which must not crowd out a grid that holds every value.
+    ranks[np.flatnonzero(heights[peaks] > 0.97)[:1]] = 1.0
     for peak in peaks[np.argsort(-ranks, kind="stable")]:
         spacing = 4 * span / peak
         yield Teeth(spacing, start - np.angle(spectrum[peak]) / (2 * math.pi) * spacing)

@@ -23,6 +23,8 @@ ROUND_RATIOS = np.array([2, 5, 10, 50, 100])
 
 _SHARES = np.array([1.0, 0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1])
 _LEAST_RATIO_FOR_HEAPS = 1.9
+_MOST_UNSEEN_TEETH = 10
+"""With a larger mean count, teeth of no width are far more often an exponential law on a grid."""
 
 # The rest are in log-likelihood. A reading pays for a further parameter, or a second population.
 _PARAMETER_COST, _STRAYS_COST = 2.0, 5.0
@@ -100,6 +102,8 @@ def log_odds_by_weights(x: np.ndarray, counts: np.ndarray, spacing: float) -> fl
     """Weigh a grid that holds all values against a comb whose teeth are too sharp to see."""
     numberings = _numberings(Teeth(spacing, x[0]), x, counts > 0)[2:]
     if not numberings or _is_sparse(numberings, counts):
+        return math.inf
+    if np.average(numberings[0][0], weights=counts) > _MOST_UNSEEN_TEETH:
         return math.inf
     return _smooth_over_geometric(numberings, counts)
 

@@ -24,6 +24,9 @@ from gsn_pymc.model.log_priors import (
 from gsn_pymc.model.pooling import pool_gradient, unpool
 from gsn_pymc.model.priors import Family
 
+_LARGEST_KAPPA = 1e11
+"""Beyond this, mu and the location cancel so far that the data are lost in their rounding."""
+
 
 class Space(NamedTuple):
     """The priors of all entries, and the chart in which the free ones make up a point."""
@@ -54,6 +57,8 @@ def unfold(space: Space, point: np.ndarray, work: np.ndarray) -> tuple[float, fl
     for k in range(size):
         if space.by_moments[k]:
             on_p, kappa = priors[2 * size + k], math.sinh(work[PLAIN, k])
+            if abs(kappa) > _LARGEST_KAPPA:
+                return -math.inf, 0.0
             p = (
                 on_p.a
                 if on_p.family == Family.FIXED

@@ -144,7 +144,7 @@ def _weighted_moments(
             total += proposal.heights[k] * near[k] ** proposal.power
         for k in range(parts):
             share = weights[row] * proposal.heights[k] * near[k] ** proposal.power / total
-            # A t density is a scale proposal of Normals; this is the expected precision.
+            # A t density is a scale mixture of Normals; this is the expected precision.
             strength = share * near[k] * 2 * proposal.power / proposal.dof
             mass[k] += share
             squares[k] += share * share

@@ -32,6 +32,8 @@ type Method = Literal["auto", "nuts", "mh", "gibbs"]
 METHODS: tuple[Method, ...] = ("auto", "nuts", "mh", "gibbs")
 _CHAINS = {"nuts": NutsChain, "mh": MetropolisChain, "gibbs": GibbsChain}
 _MENDS = {"mh": 'Use method="auto".'}
+_FEW_PARAMETERS, _MOST_FIRST_MOVES = 5, 10
+"""With so few, a proposal that has a thin spot still beats NUTS by far."""
 
 
 def fit(
@@ -156,13 +158,19 @@ def _plan(
     if method != "auto":
         yield _CHAINS[method], {}
         return
-    if landscape.has_proposal and landscape.jumps.moves < MOST_MOVES:
-        yield JumpChain, {}
-        moves = min(5 * landscape.jumps.moves, 2 * MOST_MOVES)
-        yield JumpChain, {"jumps": landscape.jumps._replace(moves=moves)}
-    yield NutsChain, {}
+    jumps = landscape.jumps
+    is_small = landscape.has_proposal and len(landscape.modes[0].point) <= _FEW_PARAMETERS
+    is_good = landscape.has_proposal and jumps.moves < MOST_MOVES
+    first = min(jumps.moves, _MOST_FIRST_MOVES) if is_small else jumps.moves
+    if is_small or is_good:
+        yield JumpChain, {"jumps": jumps._replace(moves=first)}
+    if is_good:
+        yield JumpChain, {"jumps": jumps._replace(moves=min(5 * first, 2 * MOST_MOVES))}
+    # In so few dimensions a long path is only lost among narrow teeth.
+    short: dict[str, Any] = {"max_treedepth": 6} if is_small else {}
+    yield NutsChain, short
     has_diverged = last["diverging"].mean() > MAX_DIVERGENT
-    yield NutsChain, {"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3}
+    yield NutsChain, short | ({"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3})
 
 
 def compare_samplers(
