@@ -69,6 +69,8 @@ def _with_detected_grid(sample: Sample, groups: Sequence[np.ndarray], log: bool)
 
 def with_coarseness(sample: Sample, groups: Sequence[np.ndarray], log: bool) -> Sample:
     """Work out the sigma under which the sample's cells matter."""
+    if not np.any(sample.resolution):
+        return sample
     widths = (
         sample.widths / np.where(sample.values > 0, sample.values, np.inf) if log else sample.widths
     )

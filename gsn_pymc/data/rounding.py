@@ -47,7 +47,11 @@ def detect_grid(distinct: np.ndarray, counts: np.ndarray) -> Grid:
     unit = lattice_spacing(distinct, counts, 0.0) if loose else 0.0
     digits, unit = significant_digits(distinct, counts, unit)
     grid = Grid(float(unit), float(digits))
-    if counts.max() == 1 and _has_near_ties(distinct, np.maximum(grid.widths(distinct), loose)):
+    if (
+        (loose or unit)
+        and counts.max() == 1
+        and _has_near_ties(distinct, np.maximum(grid.widths(distinct), loose))
+    ):
         return Grid()
     if loose or unit or counts.max() > 1:
         grid = _with_coarser_grids(grid, distinct, counts, loose)

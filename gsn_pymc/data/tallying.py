@@ -52,9 +52,10 @@ def _cells(sample: Sample, values: np.ndarray) -> tuple[Any, ...]:
 def _known(sample: Sample, strata: Any) -> np.ndarray:
     if not any(map(np.ndim, (strata, sample.resolution, *_limits(sample)))):
         values, counts = sample.distinct  # sorted already
-        table = np.empty((WEIGHT + 1, len(values)))
+        table = np.zeros((WEIGHT + 1, len(values)))
         for row, field in zip(table, (strata, *_cells(sample, values), counts), strict=True):
-            row[:] = field
+            if np.any(field):  # memory that is never written costs nothing
+                row[:] = field
         return table
     is_known = np.broadcast_to(~sample.is_censored, len(sample))
     known = sample.select(is_known)

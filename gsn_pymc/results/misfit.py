@@ -41,7 +41,8 @@ def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
     rng, draws = np.random.default_rng(0), draws.thinned(_DRAWS)
     if len(sample) > MOST_ROWS:
         rows = np.sort(rng.choice(len(sample), MOST_ROWS, replace=False))
-        draws, sample = draws.at_rows(rows), sample.select(rows)
+        # So many more rows pin the parameters down that a few draws say as much as all.
+        draws, sample = draws.at_rows(rows).thinned(_DRAWS // 3), sample.select(rows)
     distinct, rows = draws.distinct(sample)
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gsn_pymc.data.sample import OBSERVATION, Sample
@@ -67,7 +68,11 @@ def to_datatree(
         for name, rows in Anchors.of(posterior).by_variable(model).items()
     }
     labels = model.coords | dict(
-        zip((*DRAW_DIMS, OBSERVATION), map(np.arange, (*counts.shape[:2], len(model))), strict=True)
+        zip(
+            (*DRAW_DIMS, OBSERVATION),
+            map(pd.RangeIndex, (*counts.shape[:2], len(model))),
+            strict=True,
+        )
     )
     labels[RECORD] = [record_of(model)]
     version: Labelled = {VERSION: ((RECORD,), [FORMAT_VERSION])}

@@ -85,7 +85,7 @@ def test_the_distribution_takes_a_location(rng):
     assert_allclose(
         pm.logcdf(law, x).eval(**options), brute("logcdf", x - 4, 2, 1, 0.5), atol=1e-12
     )
-    assert_allclose(pm.icdf(law, 0.3).eval(**options), geomskewnorm.ppf(0.3, 2, 1, 0.5, 4))
+    assert_allclose(brute("logcdf", pm.icdf(law, 0.3).eval(**options) - 4, 2, 1, 0.5), np.log(0.3))
     assert_mean(
         pm.draw(gsn.GSN.dist(2, 1, 0.5, location=4, size=4000), random_seed=1, **options), 8
     )

@@ -12,7 +12,7 @@ from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.priors import LogUniform, Priors, as_priors
 from gsn_pymc.model.target import log_densities
 from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
-from tests.answers import SoftEnds, assert_recovers, simulate
+from tests.answers import SoftEnds, assert_mean, assert_recovers, simulate
 from tests.plain import target_of
 
 
@@ -75,3 +75,29 @@ def test_the_default_prior_predictive_is_of_the_datas_size(rng):
     x = simulate(rng, 30, 15, 0.4, 200).round()
     prior = pm.sample_prior_predictive(2000, gsn.build_model(x), random_seed=1).prior_predictive
     assert np.quantile(abs(prior.x), 0.95) < 100 * x.mean()
+
+
+def prior_of(data, **keywords):
+    idata = gsn.fit(data, draws=10, tune=10, random_seed=1, warn=False, **keywords)
+    return gsn.add_prior_predictive(idata, 2000, random_seed=1)["prior"]
+
+
+def test_spreads_are_the_scales_of_half_normal_priors(rng):
+    spreads, x = {"mu": 0.3, "sigma": 0.1, "p": 2.0}, simulate(rng, 2, 1, 0.5, 60)
+    prior = prior_of(x, groups=np.arange(60) % 3, spreads=spreads)
+    for name, scale in zip(("mu", "log_sigma", "logit_p"), spreads.values(), strict=True):
+        assert stats.kstest(prior[f"{name}_spread"][0], stats.halfnorm(0, scale).cdf).pvalue > 1e-4
+
+
+def test_concentration_is_that_of_the_weights_dirichlet_prior(rng):
+    x = np.r_[rng.normal(-20, 1, 10), rng.normal(20, 1, 40)]
+    idata = gsn.fit(x, {"p": 1}, components=2, concentration=30, random_seed=1)
+    # The components lie so far apart that the weights' posterior is conjugate.
+    assert_mean(idata.posterior.weights[..., 0], (30 + 10) / (60 + 50))
+
+
+def test_coefficient_scale_is_the_prior_sd_of_a_standardised_slope(rng):
+    rows = {"x": rng.normal(50, 7, 80), "y": simulate(rng, 2, 1, 0.5, 80)}
+    slopes = prior_of(rows, formula="y ~ x", coefficient_scale=0.2)["beta"][0, :, 1]
+    law = stats.norm(0, 0.2 * rows["y"].std() / rows["x"].std())
+    assert stats.kstest(slopes, law.cdf).pvalue > 1e-4

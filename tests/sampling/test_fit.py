@@ -1,8 +1,6 @@
-import _thread
+import signal
 import subprocess
 import sys
-import threading
-import warnings
 
 import arviz as az
 import numpy as np
@@ -13,7 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import gsn_pymc as gsn
+from gsn_pymc import progress
 from gsn_pymc.model.target import log_densities
+from gsn_pymc.sampling.chains import Chain
 from gsn_pymc.search.posterior import make_posterior
 from tests.answers import (
     CASES,
@@ -39,15 +39,16 @@ def test_matches_the_reference(method, name):
     assert_matches_case(gsn.fit(*case(name), method=method, random_seed=1), name)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_metropolis_matches_the_reference_or_says_not(name):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        idata = gsn.fit(*case(name), method="mh", random_seed=1)
-    if caught or name == "two_modes":
-        assert name in ("two_modes", "fibre_strength", "symmetric", "skewed", "small_p")
-        assert 'Use method="auto"' in str(caught[0].message)
-    else:
-        assert_matches_case(idata, name)
+@pytest.mark.parametrize("name", [name for name in CASES if name != "two_modes"])
+def test_metropolis_matches_the_reference(name):
+    draws = {"fibre_strength": 20_000, "symmetric": 5000, "skewed": 4000, "small_p": 4000}
+    idata = gsn.fit(*case(name), method="mh", draws=draws.get(name, 1000), random_seed=1)
+    assert_matches_case(idata, name)
+
+
+def test_metropolis_says_that_it_cannot_cross_between_modes():
+    with pytest.warns(gsn.ConvergenceWarning, match='may not cross.*Use method="auto"'):
+        gsn.fit(*case("two_modes"), method="mh", random_seed=1)
 
 
 @pytest.mark.parametrize(
@@ -110,12 +111,19 @@ def test_a_short_run_says_that_it_has_not_converged():
         assert gsn.fit(*case("skewed"), draws=20).attrs["convergence"] != "ok"
 
 
-def test_ctrl_c_keeps_the_draws_so_far(rng, guinea_pigs, capsys):
-    x = simulate(rng, 2, 1, 0.5, 100)
-    threading.Timer(1.6, _thread.interrupt_main).start()
+def test_ctrl_c_keeps_the_draws_so_far(rng, monkeypatch, capsys):
+    x, advance = simulate(rng, 2, 1, 0.5, 100), Chain.advance
+
+    def interrupted(chain, batch):
+        advance(chain, batch)
+        if chain.done > chain.tune + 1000:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Chain, "advance", interrupted)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.0)
     with pytest.warns(UserWarning, match="Interrupted"):
         idata = gsn.fit(x, draws=10_000_000, chains=2, random_seed=1)
-    assert 100 < idata.posterior.sizes["draw"] < 10_000_000
+    assert 1000 < idata.posterior.sizes["draw"] < 10_000_000
     assert_array_equal(
         idata.posterior.mu[:, :1000], gsn.fit(x, chains=2, random_seed=1).posterior.mu
     )

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pymc import testing
 from pytensor.graph.replace import vectorize_graph
-from scipy import stats
+from scipy import optimize, stats
 
 from gsn_pymc import GSN
 from gsn_pymc.stats import geomskewnorm
@@ -36,7 +36,13 @@ def test_pymc_checks(name):
 
 def test_pymc_checks_icdf():
     domains = DOMAINS | {"mu": testing.Domain([-np.inf, -1, 0, 0.3, np.inf])}
-    testing.check_icdf(GSN, domains, lambda q, **theta: geomskewnorm.ppf(q, **theta))
+
+    def quantile(q, **theta):
+        return optimize.brentq(
+            lambda x: brute("logcdf", x, **theta, terms=800) - np.log(q), -1e5, 1e5
+        )
+
+    testing.check_icdf(GSN, domains, quantile)
 
 
 @pytest.mark.parametrize(("shape", "expected"), [(None, (2, 3)), ((4, 2, 3), (4, 2, 3))])
