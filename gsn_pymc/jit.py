@@ -1,6 +1,7 @@
 """How this package compiles with numba."""
 
 import contextlib
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -34,6 +35,11 @@ def _compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
             with contextlib.suppress(RuntimeError):  # no folder is writable, so go without
                 compiled.enable_caching()
                 compiled._cache._cache_file._source_stamp = _SOURCE  # numba's watches one file
+            # numba would compile a callee once more for each constant that it is given.
+            template = compiled.get_call_template
+            compiled.get_call_template = lambda given, named: template(
+                tuple(map(numba.types.unliteral, given)), named
+            )
         return cast(F, compiled)
 
     return decorate
@@ -64,21 +70,29 @@ def jit_shared[F: Callable[..., Any]](function: F) -> F:
     return cast(F, register_jitable(fastmath=False, error_model="numpy")(function))
 
 
-class _Notice(event.Listener):
-    """Explains the wait, once, when numba finds nothing in its cache."""
+class _Compilation(event.Listener):
+    """Explains the wait, once, and pauses the garbage collector, which would add a sixth to it."""
 
-    given = False
+    depth, is_explained, was_collecting = 0, False, False
 
-    def on_start(self, _: Any) -> None:
-        if not self.given:
-            self.given = True
-            print("gsn_pymc is compiling. This takes about half a minute, once.", file=sys.stderr)
+    def on_start(self, happening: Any) -> None:
+        if not (self.depth or happening.data["dispatcher"].__module__.startswith(__package__)):
+            return
+        if not self.depth:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
+        if not self.is_explained:
+            self.is_explained = True
+            print("gsn_pymc is compiling. This takes under a minute, once.", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
-        pass
+        if self.depth == 1 and self.was_collecting:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
 
 
-_NOTICE = _Notice()
+event.register("numba:compile", _Compilation())
 
 
 def _caller(signature: Any, find: Callable[..., Any]) -> Any:
@@ -136,8 +150,7 @@ class Linked:
             raise RuntimeError("gsn_pymc computes in compiled code. Unset NUMBA_DISABLE_JIT.")
         if self._calls:
             self._calls.load()
-        with event.install_listener("numba:compile", _NOTICE):
-            self._function.compile(self._signature.args)
+        self._function.compile(self._signature.args)
         result = self._function.overloads[self._signature.args]
         self._address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         binding.add_symbol(self.symbol, self._address)

@@ -13,6 +13,8 @@ CASES = json.loads((REFERENCE / "posteriors" / "cases.json").read_text())
 SHIFTED = json.loads((REFERENCE / "shifted" / "cases.json").read_text())
 PARAMETERS = ("mu", "sigma", "p")
 QUIET = {"progressbar": False, "quiet": True, "cores": 1, "chains": 2, "random_seed": 1}
+# For a graph whose values are the subject of a test, and not its compilation.
+UNCOMPILED = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 # Standard errors. With some thousand comparisons in the suite, chance fails one run in a hundred.
 Z = 4.5
 

@@ -23,7 +23,10 @@ for path in sorted((ROOT / "tests" / "reference" / "released").glob("*.txt")):
 
 
 @pytest.mark.filterwarnings(
-    "ignore:This process .* is multi-threaded", "ignore:os.fork", "ignore:.*Pareto"
+    "ignore:This process .* is multi-threaded",
+    "ignore:os.fork",
+    "ignore:.*Pareto",
+    "ignore:DataTree.ds:FutureWarning",
 )
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_examples_run(name, tmp_path, monkeypatch):

@@ -201,10 +201,8 @@ def intrinsic_bayes_factors(
     are used, and ``error`` allows for that.
     """
     prior_odds = as_positive(prior_odds, "prior_odds")
-    sample, rng = (
-        plain_sample(data, resolution, "intrinsic_bayes_factors"),
-        as_generator(random_seed),
-    )
+    sample = plain_sample(data, resolution, "intrinsic_bayes_factors")
+    rng = as_generator(random_seed)
     training, share = training_pairs(rng, sample.values, as_count(pairs, "pairs", least=2))
     landscapes = rivals(sample, null, alternative, zeros=False)
     for landscape in landscapes:

@@ -115,7 +115,7 @@ def _refitted(model: Description, values: np.ndarray, pooling: np.ndarray) -> np
     target = charted(model.target(jacobian=bool(model.groups)), pooling=pooling)
     target, start = with_held_correlations(model, target, values), to_points(target, values[None])
     # A loose climb still gains nearly all, and stops short of the spike if a tight one does not.
-    for tolerance in (1e-3, 0.3) * bool(start.size):
+    for tolerance in (1e-3, 0.3) if start.size else ():
         for mode in climb_from(model, target, start, tolerance):
             if not is_spike(model, found := to_values(target, mode.point[None])[0]):
                 return found
@@ -136,10 +136,8 @@ def _statistics(rng: np.random.Generator, model: Description, values: np.ndarray
     sample, size = model.sample, len(model)
     at = _position(model.laws(values), sample, model.has_rows)
     # A cell's probability is spread evenly over it.
-    levels, ranks = (
-        np.sort(at.randomised(rng.random(size))[0]).clip(1e-300, 1 - 1e-16),
-        np.arange(1, size + 1),
-    )
+    levels = np.sort(at.randomised(rng.random(size))[0]).clip(1e-300, 1 - 1e-16)
+    ranks = np.arange(1, size + 1)
     anderson = -size - np.mean((2 * ranks - 1) * (np.log(levels) + np.log1p(-levels[::-1])))
     edges = (
         (levels, levels) if model.has_rows else (np.sort(at.below), np.sort(at.below + at.within))

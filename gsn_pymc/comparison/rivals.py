@@ -24,6 +24,7 @@ from gsn_pymc.series.tally import thinning
 
 _RECORDING = ("censoring", "upper", "truncation", "resolution", "zeros")
 _MOST_FOR_SCIPY = 5000
+"""SciPy's own fit only gives a start, so it sees at most so many quantiles."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,8 @@ def _gsn_fits(data: Any, recording: dict[str, Any]) -> tuple[dict[str, Fitted], 
     if zeros is None and sample.values.min() == 0 and sample.is_zero(sample.values).any():
         model = reformed(model, zeros=True)
     plain = optima_of(replace(model, is_flat=True), zeros)
-    forms, posteriors = (
-        {"shifted GSN": {"location": True}, "log GSN": {"log": True}},
-        {"GSN": plain},
-    )
+    forms = {"shifted GSN": {"location": True}, "log GSN": {"log": True}}
+    posteriors = {"GSN": plain}
     for name, changes in forms.items():
         # A form is left out if the data do not allow it, or are too few for it.
         if len(sample) > 5 and (name != "log GSN" or _is_positive(sample, plain.model.has_atom)):
@@ -94,10 +93,8 @@ def _gsn_fits(data: Any, recording: dict[str, Any]) -> tuple[dict[str, Fitted], 
             )
     fits = {}
     for name, posterior in zip(posteriors, recorded_alike(list(posteriors.values())), strict=True):
-        estimate, sample = (
-            estimate_from(posterior),
-            posterior.model.sample if name == "GSN" else sample,
-        )
+        estimate = estimate_from(posterior)
+        sample = posterior.model.sample if name == "GSN" else sample
         variables = {key: np.array(value) for key, value in estimate.estimates.items()}
         laws = replace(Laws.of(variables, {}), log=posterior.model.log)
         fits[name] = Fitted(

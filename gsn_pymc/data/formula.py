@@ -119,10 +119,8 @@ class Encoder:
 
     def agrees_with(self, learnt: np.ndarray) -> bool:
         """Say whether another encoder of the same terms learnt the same, but for rounding error."""
-        own, size = (
-            self.learnt,
-            min(self._fitted[self._numbers].astype(float).abs().max(), default=0),
-        )
+        own = self.learnt
+        size = min(self._fitted[self._numbers].astype(float).abs().max(), default=0)
         return own.shape == learnt.shape and np.allclose(own, learnt, 1e-9, 1e-9 * size)
 
     @cached_property

@@ -73,7 +73,7 @@ def designs_of(response: str, terms: str, frame: pd.DataFrame) -> tuple[Design, 
     for term in _split(terms, "[+]|(?=-)"):
         is_bracket = re.fullmatch(r"\(_*\)", _masked(term))
         if not is_bracket or len(parts := _split(term[1:-1], r"\|\|?")) != 2:
-            ordinary += [term] * bool(term)
+            ordinary += [term] if term else []
             continue
         design = from_formula(f"{response} ~ {parts[0]}", frame)
         if not design.columns:

@@ -14,6 +14,8 @@ ENOUGH_DISTINCT = 8
 """Fewer values can fit a lattice by chance."""
 
 _SINGLE_ERROR = 2.4e-7
+"""Relative: two units in the last place of a float32."""
+
 
 SURPRISE = 7.0
 """A pattern is taken for real if chance gives it less often than once in e^7, about 1,000."""
@@ -102,5 +104,5 @@ def significant_digits(distinct: np.ndarray, counts: np.ndarray, unit: float) ->
         # Further copies of a round value may be a heap, as at an upper limit.
         if fits.all() and np.log(steps / finer).clip(0) @ np.minimum(copies, 2) > SURPRISE:
             finest = steps[steps <= unit * 1.01].max(initial=steps[0])
-            return digits * bool(steps[-1] > finest), finest
+            return digits if steps[-1] > finest else 0, finest
     return 0, unit

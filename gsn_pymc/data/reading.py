@@ -21,6 +21,7 @@ from gsn_pymc.data.table import Table
 
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|count):?", re.IGNORECASE)
 _LONGEST_ROW = 2**23
+"""In bytes. Arrow reads by blocks, and a row must fit into one."""
 
 
 def read_table(path: str | Path, decimal: str | None = None) -> Table:
@@ -61,7 +62,8 @@ def _first_sheet(data: bytes, source: str, notes: list[str]) -> bytes:
             sheet = pd.read_excel(book, first, header=None, dtype=str, keep_default_na=False)
     except (zipfile.BadZipFile, KeyError):
         raise ValueError(f"{source} is not an Excel workbook.") from None
-    notes += [f"Read the sheet {first!r}, and not {others}."] * bool(others)
+    if others:
+        notes.append(f"Read the sheet {first!r}, and not {others}.")
     return sheet.to_csv(sep="\t", header=False, index=False).encode()
 
 

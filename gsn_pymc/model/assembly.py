@@ -71,10 +71,8 @@ def assemble(
     if location is not None and not location and is_implied:
         raise ValueError("location=False, but the priors or the formula have one. Drop either.")
 
-    (linked, rows), held = (
-        errors_of(description),
-        (priors.beta or {}).get(INTERCEPT, priors.location),
-    )
+    linked, rows = errors_of(description)
+    held = (priors.beta or {}).get(INTERCEPT, priors.location)
     y, fitted = linked.values, np.zeros(())
     has_constant = design is None and (
         is_implied or bool(description.log if location is None else location)
@@ -172,10 +170,8 @@ def _modifiers(parameter: str, formulas: Formulas, priors: Priors, sd: float) ->
     is_given = {name: getattr(priors, name) is not None for name in PARAMETERS}
     is_given["sigma"] |= priors.sigma2 is not None
     is_given["scale"] = is_given["sigma"] or priors.mu not in (None, 0) or "mu" in formulas
-    design, named = (
-        design and design.without_intercept(),
-        getattr(priors, qualified(parameter, "beta")),
-    )
+    design = design and design.without_intercept()
+    named = getattr(priors, qualified(parameter, "beta"))
     return _coefficients(parameter, design, named, sd, is_centred=not is_given[parameter])
 
 

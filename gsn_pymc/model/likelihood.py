@@ -62,12 +62,10 @@ def _fill_laws(values: np.ndarray, changes: np.ndarray, laws: np.ndarray) -> Non
     size = len(laws)
     left = 1.0
     for k in range(size):
-        mu, sigma, p, location = (
-            values[k],
-            values[size + k],
-            values[2 * size + k],
-            values[3 * size + k],
-        )
+        mu = values[k]
+        sigma = values[size + k]
+        p = values[2 * size + k]
+        location = values[3 * size + k]
         share = left * (values[4 * size + k] if k < size - 1 else 1.0)  # by breaking a stick
         left -= share
         for s in range(changes.shape[1]):
@@ -89,10 +87,8 @@ def _log_likelihood(
     for j in range(len(columns)):
         kinds = strata if columns[j, 0] < LOCATION else kinds
     work = np.zeros((2 * size + 2, LAW_SIZE, kinds))
-    shifts, d_shifts = (
-        np.zeros((SCALE + 1, strata)),
-        np.zeros((SCALE + 1, strata if len(score) else 0)),
-    )
+    shifts = np.zeros((SCALE + 1, strata))
+    d_shifts = np.zeros((SCALE + 1, strata if len(score) else 0))
     laws, partials, changes, d_changes = work[:size], work[size : 2 * size], work[-2], work[-1]
     _fill_changes(predictors, values, changes, shifts)
     _fill_laws(values, changes, laws)
@@ -112,10 +108,8 @@ def _log_likelihood(
             d_changes[P, s] += by_p * laws[k, P, s] * (1 - laws[k, P, s])
             d_mu, d_sigma = d_mu + by_mu, d_sigma + by_log_sigma
             d_p += by_p if changes[P, s] == 1 else by_p * (laws[k, P, s] / p) ** 2 / changes[P, s]
-            d_location, members = (
-                d_location + partials[k, LOCATION, s],
-                members + partials[k, SHARE, s],
-            )
+            d_location = d_location + partials[k, LOCATION, s]
+            members = members + partials[k, SHARE, s]
         score[k], score[size + k] = d_mu, d_sigma / values[size + k]
         score[2 * size + k], score[3 * size + k] = d_p, d_location
         if k < size - 1:

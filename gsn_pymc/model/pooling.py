@@ -103,26 +103,20 @@ def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
     """Run ``unpool`` backwards. Each effect's part of the gradient is left in RISE."""
     values, total, width = work[VALUE], work[TOTAL], group.width
     root = scaled_root(values, group.spreads, group.spreads + width, width)
-    (centre, slope), d_root, d_white = (
-        _centre_of(group, values),
-        np.zeros(root.shape),
-        np.empty(width),
-    )
+    centre, slope = _centre_of(group, values)
+    d_root = np.zeros(root.shape)
+    d_white = np.empty(width)
     (factor, offset), d_log_ratio = _along_ridge(group, values), 0.0
     for level in range(group.first, group.first + group.levels):
         for j in range(width):
             d_white[j] = -work[RISE, level + j * group.levels]
         for j in range(width - 1, -1, -1):
             entry, sd = level + j * group.levels, root[j, j]
-            white, estimate, error = (
-                work[RISE, entry],
-                factor * pooling[0, entry],
-                factor * pooling[1, entry],
-            )
-            square, miss = (
-                sd * sd + error * error,
-                estimate + offset - centre - values[entry] + sd * white,
-            )
+            white = work[RISE, entry]
+            estimate = factor * pooling[0, entry]
+            error = factor * pooling[1, entry]
+            square = sd * sd + error * error
+            miss = estimate + offset - centre - values[entry] + sd * white
             d_own = d_white[j] + total[entry] * sd
             d_sd = (
                 miss * (error * error - sd * sd) / square

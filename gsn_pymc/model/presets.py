@@ -85,10 +85,8 @@ def describe_any(
 ) -> Description | VectorDescription:
     """Describe the hierarchical model, the multivariate one, or else the one model."""
     given = {key: value for key, value in keywords.items() if value is not None}
-    is_vectors, is_pooled = (
-        given.pop("multivariate", False),
-        given.pop("hierarchical", "groups" in given),
-    )
+    is_vectors = given.pop("multivariate", False)
+    is_pooled = given.pop("hierarchical", "groups" in given)
     if not (is_vectors or is_pooled):
         return describe(data, priors, **given)
     name, known = "multivariate", ["eta", "resolution"]

@@ -71,7 +71,7 @@ class VectorDescription(Model):
 
     @property
     def local_shape(self) -> tuple[int, int]:
-        return len(self.coarse), len(self) * bool(self.coarse)
+        return len(self.coarse), len(self) if self.coarse else 0
 
     @property
     def coords(self) -> dict[str, Any]:

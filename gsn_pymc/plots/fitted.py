@@ -200,10 +200,8 @@ def _steps(ax: Axes, profiles: list[Profile], label: str, form: Callable[..., An
         is_right = np.broadcast_to(sample.is_censored, len(sample))
         curve = stats.ecdf(stats.CensoredData.right_censored(sample.values, is_right)).sf
         shown = marks(len(curve.quantiles)) - 1
-        x, y = (
-            np.r_[curve.quantiles[0], curve.quantiles[shown]],
-            np.r_[1, curve.probabilities[shown]],
-        )
+        x = np.r_[curve.quantiles[0], curve.quantiles[shown]]
+        y = np.r_[1, curve.probabilities[shown]]
         style: Any = {"color": f"C{i}"} if profiles[1:] else {"color": DATA_COLOUR, "label": label}
         ax.step(x, form(y), where="post", lw=1, **style)
 

@@ -30,10 +30,8 @@ def plot_residuals(
     With ``against``, a value for each fitted row in their order or ``"fitted"`` for each row's
     median, draw them against that instead.
     """
-    scores, tail = (
-        residuals(idata, random_seed).to_numpy(),
-        (1 - as_probability(ci_prob, "ci_prob")) / 2,
-    )
+    scores = residuals(idata, random_seed).to_numpy()
+    tail = (1 - as_probability(ci_prob, "ci_prob")) / 2
     if against is None:
         ax, ranks = prepared(ax, "Normal quantile", "quantile residual"), marks(len(scores))
         expected = special.ndtri((ranks - 0.5) / len(scores))
@@ -50,10 +48,8 @@ def plot_residuals(
         against, name = np.broadcast_to(medians, len(scores)), "fitted median"
     if len(x := as_vector(against, "against")) != len(scores):
         raise ValueError(f"against has {len(x)} values for {len(scores)} observations.")
-    ax, shown = (
-        prepared(ax, label or str(name), "quantile residual"),
-        slice(None, None, 1 + len(x) // _MOST_POINTS),
-    )
+    ax = prepared(ax, label or str(name), "quantile residual")
+    shown = slice(None, None, 1 + len(x) // _MOST_POINTS)
     ax.axhspan(*special.ndtri([tail, 1 - tail]), alpha=0.12, lw=0, label=f"{ci_prob:.0%} interval")
     ax.axhline(0, color="C0", lw=1)
     ax.plot(x[shown], scores[shown], ".", color=DATA_COLOUR, alpha=min(1, max(0.2, 300 / len(x))))

@@ -23,10 +23,8 @@ class WorkingAnchor(TensorSharedVariable):
     """
 
     def get_value(self, *arguments: Any, **options: Any) -> Any:
-        call, name = (
-            locals_of(pm.sample_posterior_predictive) or {},
-            self.name.removesuffix("_anchor"),
-        )
+        call = locals_of(pm.sample_posterior_predictive) or {}
+        name = self.name.removesuffix("_anchor")
         known = [variable.name for variable in call.get("vars_in_trace", ())]
         if known and name not in known and name not in (call["sample_vars"] or ()):
             raise ValueError(

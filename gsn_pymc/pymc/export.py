@@ -147,11 +147,9 @@ def _observations(
     posterior: Posterior[Description], laws: SymbolicLaws, with_counts: bool
 ) -> TensorVariable:
     description, model = posterior.model, pm.modelcontext(None)
-    sample, named, rows = (
-        description.sample,
-        {},
-        FITTED_OBSERVATION if description.name == "y" else OBSERVATION,
-    )
+    sample = description.sample
+    named = {}
+    rows = FITTED_OBSERVATION if description.name == "y" else OBSERVATION
     for key, value in sample.recording().items():
         if np.ndim(value) and rows not in model.dim_lengths:
             model.add_coord(rows, length=len(sample))

@@ -29,19 +29,15 @@ class Placement:
         return self.anchors.chart(self.landscape.posterior)
 
     def to_point(self, values: Mapping[str, Any]) -> np.ndarray:
-        free, flat = (
-            self.chart.space.free,
-            np.hstack([np.ravel(values[name]) for name in self.names]),
-        )
+        free = self.chart.space.free
+        flat = np.hstack([np.ravel(values[name]) for name in self.names])
         own = self.anchors.centres[free] + self.anchors.scales[free] * flat
         return recharted(self.chart, self.landscape.target, own[None])[0][0]
 
     def to_values(self, points: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Return each value variable at some rows, and the log Jacobian of those in the point."""
-        free, (own, log_jacobians) = (
-            self.chart.space.free,
-            recharted(self.landscape.target, self.chart, points),
-        )
+        free = self.chart.space.free
+        own, log_jacobians = recharted(self.landscape.target, self.chart, points)
         flat, start, values = (own - self.anchors.centres[free]) / self.anchors.scales[free], 0, {}
         variables = [v for v in self.landscape.posterior.model.variables if v.is_free]
         for name, variable in zip(self.names, variables, strict=True):

@@ -18,7 +18,11 @@ MOST_ROWS = 3000
 
 _DRAWS = 12
 _LEAST_Z, _HINTING_Z = 3.3, 1.6
+"""Chance exceeds the first once in a thousand tests, and the second about once in ten."""
+
 _LEAST_COEFFICIENT, _LEAST_SKEWNESS = 0.09, 0.3
+"""Smaller departures move the distribution function by under about 0.03."""
+
 # A lone wild value is no skew.
 _FARTHEST_SCORE = 4.0
 # The estimates absorb most of the low orders, but so few draws cannot say how nearly all.
@@ -68,10 +72,8 @@ def _shape(levels: np.ndarray) -> tuple[float, str]:
     terms = legendre.legvander(2 * levels - 1, orders[-1]).mean(axis=1)[:, 1:] * np.sqrt(
         2 * orders + 1
     )
-    means, variances = (
-        terms.mean(axis=0),
-        np.maximum(1 / size - terms.var(axis=0), _LEAST_VARIANCE / size),
-    )
+    means = terms.mean(axis=0)
+    variances = np.maximum(1 / size - terms.var(axis=0), _LEAST_VARIANCE / size)
     scores = np.abs(means) / np.sqrt(variances) * (np.abs(means) > _LEAST_COEFFICIENT)
     worst = int(np.argmax(scores))
     return scores[worst], _SHAPES[worst][int(means[worst] < 0)]
@@ -114,7 +116,7 @@ def _heap(draws: Draws, sample: Sample, within: np.ndarray) -> str:
     expected = len(sample) * np.bincount(np.searchsorted(values, sample.values), within) / counts
     is_heap = (counts - expected > _LEAST_HEAP * len(sample)) & (counts > _LEAST_RATIO * expected)
     is_heap &= (expected > 0) & (special.pdtrc(counts - 1, expected) < _CHANCE / len(values))
+    if not is_heap.any():
+        return ""
     at = int(np.argmax(counts * is_heap))
-    return f"{counts[at] / len(sample):.0%} of the data are heaped at {values[at]:.4g}" * bool(
-        is_heap.any()
-    )
+    return f"{counts[at] / len(sample):.0%} of the data are heaped at {values[at]:.4g}"

@@ -75,10 +75,8 @@ def description_from(
         names, is_whole = own["names"], own["is_whole"]
         index = constants[GROUP_INDEX if is_whole else f"{names[0]}_index"].astype(int)
         x = np.ones((1, len(index))) if is_whole else [constants[f"{n}_covariate"] for n in names]
-        design, labels = (
-            _design_from(own["design"], sample, np.transpose(x)),
-            pd.Index(own["labels"]),
-        )
+        design = _design_from(own["design"], sample, np.transpose(x))
+        labels = pd.Index(own["labels"])
         grouping = Grouping(design, tuple(own["keys"]), labels, index, own["is_correlated"])
         spreads = list(map(_marginal_from, own["spreads"]))
         groups.append(GroupTerm(own["parameter"], grouping, own["dim"], names, spreads, is_whole))

@@ -122,10 +122,8 @@ def _matched(live: Any, idata: xr.DataTree) -> Description:
     model = built and built.landscape.posterior.model
     if not isinstance(model, Description):
         raise ValueError("model must come from build_model, or from another univariate builder.")
-    posterior, mend = (
-        posterior_of_result(idata),
-        "Build the model from the fitted formula and rows.",
-    )
+    posterior = posterior_of_result(idata)
+    mend = "Build the model from the fitted formula and rows."
     own = model.reported(model.split(np.full(model.n_entries, 0.5)))
     is_log = stored(idata, "constant_data", LOG_FORM) is not None
     if set(own) != set(reported_names(idata)) or model.log != is_log:

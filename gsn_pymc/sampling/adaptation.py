@@ -23,6 +23,7 @@ _SHARES, _SHARES_WHILE_FITTING = (0.945, 0.035, 0.02), (0.5, 0.3, 0.2)
 _MOST_PARTS = 24
 
 MOST_MOVES = 30
+"""For one draw. NUTS takes about as many gradients on such a posterior."""
 
 
 def importance_sample(

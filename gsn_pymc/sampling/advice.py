@@ -23,6 +23,7 @@ _GAIN, _TELLING_GAIN = 3.0, 7.0
 the second confirms a departure that is only hinted at."""
 
 _MIXTURE_PARAMETERS = 9
+"""Two each of mu, sigma, p and the location, and a weight."""
 
 
 def check_fit(idata: xr.DataTree) -> str:

@@ -297,11 +297,9 @@ def _run_nuts(
             if is_tuning:
                 size = tuned_step_size(size, options.target_accept - made.acceptance_rate)
             _record(batch, i, state, jumped)
-            row[2], row[3], diverging = (
-                step,
-                math.exp(size.log_mean),
-                max(diverging, made.diverging),
-            )
+            row[2] = step
+            row[3] = math.exp(size.log_mean)
+            diverging = max(diverging, made.diverging)
             for j in range(len(made)):
                 row[4 + j] = made[j]
         row[_DIVERGING] = diverging

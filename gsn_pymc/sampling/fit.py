@@ -129,7 +129,7 @@ def fit(
     if method == "mh" and (shared := posterior.shared_mass()):
         problems.insert(0, f"{shared} Garg's sampler may not cross between them.")
     mend = _MENDS.get(method, "Raise draws, or narrow the priors.")
-    problem = " ".join(["The run has not converged.", *problems, mend]) * bool(problems)
+    problem = " ".join(["The run has not converged.", *problems, mend]) if problems else ""
 
     idata = to_datatree(posterior, values, named, counts)
     misfit = check_fit(idata)

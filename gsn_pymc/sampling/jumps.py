@@ -17,6 +17,8 @@ from gsn_pymc.sampling.state import Candidate, State, decide, from_theta, theta_
 from gsn_pymc.search.terms import ALIASES, RIDGE_POWERS
 
 _LOCAL_SHARE = 0.05
+"""Of all moves, for each that a draw needs: those are more where the proposal fits worse."""
+
 
 type ModeSet = tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]
 """Some coordinates, and the centres and covariances of the modes that differ in them."""

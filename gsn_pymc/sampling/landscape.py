@@ -28,7 +28,11 @@ _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
 _MANY_GROUPS = 100
+"""From here on the spreads are so well determined that no funnel is left."""
+
 _LEAST_SAVING = 2
+"""A sketch must be this many times smaller than the data, to pay for judging its moves."""
+
 _TRIAL_POINTS = 60
 _TAIL_ALLOWANCE = 0.3
 """The moments also straighten the ridge's far end, which a trial near the mode does not see."""
@@ -59,10 +63,8 @@ class Landscape[M: Model]:
             return charted(plain, units=posterior.units)
         smooth, charts = is_smooth(model, posterior.values[None])[0], []
         for kind in np.unique([smooth, smooth | True, smooth & False], axis=0):
-            target, units = (
-                with_location_chart(model, plain, posterior.values, kind),
-                posterior.units.copy(),
-            )
+            target = with_location_chart(model, plain, posterior.values, kind)
+            units = posterior.units.copy()
             units[: model.components] *= ~target.space.by_moments
             charts.append(charted(target, units=units))
         return min(

@@ -46,7 +46,7 @@ def _log_beta(value: float, centre: float, concentration: float) -> float:
 
 
 @jit
-def propose_as_reported(
+def propose_as_garg(
     rng: np.random.Generator, target: Target, scales: Scales, point: np.ndarray
 ) -> Candidate:
     """Propose from a Normal, a Gamma and a Beta, each with its mean at the current value."""
@@ -74,7 +74,7 @@ def metropolis(
     """Make several moves, and return the new state and the share that was accepted."""
     accepted = 0
     for _ in range(moves):
-        candidate = propose_as_reported(rng, target, scales, state.point)
+        candidate = propose_as_garg(rng, target, scales, state.point)
         state, moved = decide(rng, target, state, candidate)
         accepted += moved
     return state, accepted / moves

@@ -16,6 +16,8 @@ from gsn_pymc.sampling.state import State
 from gsn_pymc.series.special import dot
 
 _LARGEST_ENERGY_ERROR = 1000.0
+"""A larger one is a divergence, as in PyMC and Stan."""
+
 
 # The rows of a position in phase space. MOVE is the noise that leads to it from the start.
 _POINT, _MOVE, _FORCE, _MOMENTUM = range(4)

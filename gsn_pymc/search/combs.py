@@ -13,7 +13,11 @@ import numpy as np
 from scipy import linalg
 
 _BASES, _PATTERNS, _WITNESSES = 10, 200, 40
+"""The sets of low rows that are tried, the choices of their counts, and the rows that score."""
+
 _TEETH_IN_VIEW = np.arange(1.5, 60, 0.15)
+"""How many teeth the scoring rows may span. A step moves the last by under a sixth of a tooth."""
+
 _KEPT = 5
 
 

@@ -18,6 +18,7 @@ from gsn_pymc.model.priors import robust_spread
 from gsn_pymc.search.guide import Search
 
 _SEARCH_SIZE, _ADDITIONS = 500, 4
+"""The values on which the dictionary is scored, and how many of its laws are tried."""
 
 
 def parts_of(model: Description, values: np.ndarray) -> np.ndarray:

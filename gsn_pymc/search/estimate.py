@@ -88,10 +88,8 @@ class Estimate(Criteria):
         return pd.DataFrame(self._other_optima, columns=self._columns)
 
     def __repr__(self) -> str:
-        labels, width = (
-            self._columns[:-2],
-            max(6, *(len(label) + 1 for label in self._columns[:-2])),
-        )
+        labels = self._columns[:-2]
+        width = max(6, *(len(label) + 1 for label in self._columns[:-2]))
         errors = np.hstack([np.ravel(error) for error in self.standard_errors.values()])
         lines = [f"{'':{width}}{'estimate':>13}{'std. error':>13}"]
         for label, estimate, error in zip(labels, self._path[-1], errors, strict=False):

@@ -108,10 +108,8 @@ def with_effects(model: Description, base: np.ndarray) -> list[np.ndarray]:
     blocks, places = [], []
     for term in terms:
         for j, column in enumerate(term.grouping.design.x[rows].T):
-            unit, where = (
-                np.sqrt(np.mean(column**2)),
-                (np.arange(len(y)), term.grouping.index[rows]),
-            )
+            unit = np.sqrt(np.mean(column**2))
+            where = (np.arange(len(y)), term.grouping.index[rows])
             blocks.append(sparse.csr_array((column / unit, where), (len(y), term.levels)))
             places.append((term, j, unit))
     z = sparse.hstack(blocks, format="csr")
@@ -209,5 +207,6 @@ def level_modes(
             modes = [mode._replace(point=mode.point - centre) for mode in modes]
             if (np.abs(modes[0].point - values[own]) > 2 * modes[0].widths).any():
                 improved[own] = modes[0].point
-            levels += [LevelModes(own, modes)] * (len(modes) > 1)
+            if len(modes) > 1:
+                levels.append(LevelModes(own, modes))
     return nothing if np.array_equal(improved, values) else improved[None], levels

@@ -17,8 +17,14 @@ from gsn_pymc.search.combs import comb_guesses
 from gsn_pymc.series.elementwise import quantiles
 
 _LEVELS = (0.05, 0.2)
+"""The regression quantiles that are taken to lie in the first tooth."""
+
 _MU_SHARES = np.geomspace(0.003, 6, 80)
+"""The values of mu that are scanned, over the distance from such a quantile to the mean."""
+
 _KAPPAS, _SMOOTH_P = (0.0, 0.5, -0.5, 1.5, -1.5, 4.0, -4.0), (0.03, 0.15, 0.5, 0.9)
+"""The shapes of the smooth guesses: from Laplace to exponential, and on to nearly Normal."""
+
 
 type Table = tuple[np.ndarray, np.ndarray, Any]
 """Fitted values, rows of (mu, sigma, p), and what each of those rows adds to the fitted values."""

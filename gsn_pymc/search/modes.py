@@ -22,7 +22,10 @@ from gsn_pymc.search.terms import guide_for, smooth_guesses
 from gsn_pymc.search.vectors import vector_guide
 
 _CLIMBS, _MOST_POLISHED, _ROUNDS = 8, 200, 4
+"""The most guesses that are climbed and polished, and rounds of a winner's neighbours."""
+
 _GROUPED_ROWS = 400_000
+"""With groups, this many rows are evaluated over all guesses that are polished."""
 
 
 @np.errstate(all="ignore")

@@ -17,6 +17,7 @@ from gsn_pymc.search.guide import Search
 from gsn_pymc.search.locations import least_squares
 
 _MOST_STRATA, _FEWEST_ROWS = 8, 12
+"""Sets of like rows are searched on their own only if they are so few, and each so large."""
 
 
 def terms_of(model: Description) -> list[Coefficients]:

@@ -135,10 +135,8 @@ def climb(
     points, values, gradients = starts[usable], values[usable], gradients[usable]
     count, (columns, levels) = len(points), shape
     shared, radii = points.shape[1] - columns * levels, np.full(count, 0.5 * np.sqrt(size))
-    precisions, regressions = (
-        np.zeros((count, shared, shared)),
-        np.zeros((count, columns * levels, shared)),
-    )
+    precisions = np.zeros((count, shared, shared))
+    regressions = np.zeros((count, columns * levels, shared))
     blocks = np.zeros((count, levels, columns, columns))
     # A flat direction is reported as a few log units wide. Groups can be much further apart.
     flat = (2e-8 if levels else 0.02) / size
@@ -153,10 +151,8 @@ def climb(
         if levels:
             local = slopes[:, shared:]
             hessians, slopes, regression, blocks[active], own = _eliminated(hessians, slopes, shape)
-            regressions[active], expected = (
-                regression / units[:, None],
-                (local * own).sum(axis=1) / 2,
-            )
+            regressions[active] = regression / units[:, None]
+            expected = (local * own).sum(axis=1) / 2
         bends, axes = np.linalg.eigh((hessians + hessians.mT) / 2)
         slopes, bends = np.einsum("mij,mi->mj", axes, slopes), np.abs(bends)
         widths = np.maximum(bends, flat)

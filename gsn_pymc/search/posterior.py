@@ -96,7 +96,7 @@ class Posterior[M: Model]:
     def shared_mass(self) -> str:
         """Describe the modes if more than one matters; otherwise return an empty string."""
         if len(self.notable) == 1:
-            return "The posterior's mass is shared between modes." * bool(self.found.levels)
+            return "The posterior's mass is shared between modes." if self.found.levels else ""
         places = ", ".join(f"mu = {mu:.3g}" for mu in self.found.values[self.notable, 0])
         return f"The posterior's mass is shared between modes, near {places}."
 
@@ -106,11 +106,9 @@ def settled(posterior: Posterior[Description]) -> Posterior[Description]:
     model = posterior.model
     if not (model.sample.rounded_below and posterior.modes):
         return posterior
-    values, priors, unit = (
-        posterior.found.values[posterior.notable],
-        model.priors,
-        model.sample.unit,
-    )
+    values = posterior.found.values[posterior.notable]
+    priors = model.priors
+    unit = model.sample.unit
     sample = model.sample.settled([part.sigma.min() for part in model.laws(values).components])
     # Teeth about as close as the cells would use a tiny sigma only to fit chance in the ties.
     mu, sigma, _ = model.thetas(values)

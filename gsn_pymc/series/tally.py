@@ -21,6 +21,8 @@ Truncation is an interval with a negative weight.
 
 _THINNED = 320
 _RUNS, _ROWS_FOR_RUNS = 8, 60
+"""A sketch cuts a stratum of up to so many rows into so many runs."""
+
 
 VECTOR, MATRIX = f8[::1], f8[:, ::1]
 

@@ -50,16 +50,15 @@ def test_the_normal_mixed_model_matches_one_written_by_hand(sleep):
         "beta": {"Intercept": (250, 50), "Days": (0, 20)},
         "spreads": spreads,
     }
-    z, y = np.column_stack([np.ones(10), range(10)]), sleep.Reaction.to_numpy().reshape(18, 10)
+    days, y = np.arange(10), sleep.Reaction.to_numpy().reshape(18, 10)
     with pm.Model():
         beta, sigma = pm.Normal("beta", [250, 0], [50, 20]), pm.InverseGamma("sigma", 2, 30)
-        sds, corr = (
-            pm.HalfNormal("sds", [50, 10]),
-            pm.Deterministic("corr", 2 * pm.Beta("half", 2, 2) - 1),
-        )
-        between = sds[:, None] * sds
-        cov = z @ (between * (corr + (1 - corr) * np.eye(2))) @ z.T + sigma**2 * np.eye(10)
-        pm.MvNormal("y", z @ beta, cov, observed=y)
+        sds = pm.HalfNormal("sds", [50, 10])
+        corr = pm.Deterministic("corr", 2 * pm.Beta("half", 2, 2) - 1)
+        first = pm.Normal("first", beta[0], sds[0], shape=(18, 1))
+        own = pm.Normal("own", shape=(18, 1))
+        slope = beta[1] + sds[1] * (corr * (first - beta[0]) / sds[0] + (1 - corr**2) ** 0.5 * own)
+        pm.Normal("y", first + slope * days, sigma, observed=y)
         theirs = pm.sample(nuts_sampler="pymc", tune=400, **QUIET).posterior
     with gsn.build_model(sleep, priors, formula=SLEEP):
         by_pymc = pm.sample(**QUIET)

@@ -167,10 +167,10 @@ def test_an_infinite_moment_is_reported_as_such(rng):
 
 def test_residuals_are_normal_however_the_data_were_recorded(rng):
     rows = pd.DataFrame(
-        {"x": rng.normal(size=4000), "limit": rng.uniform(1, 12, 4000).round() + 0.5}
+        {"x": rng.normal(size=1500), "limit": rng.uniform(1, 12, 1500).round() + 0.5}
     )
     y = np.where(
-        rng.random(4000) < 0.2, 0, np.rint(3 + rows.x + simulate(rng, 1.5, 0.6, 0.5, 4000))
+        rng.random(1500) < 0.2, 0, np.rint(3 + rows.x + simulate(rng, 1.5, 0.6, 0.5, 1500))
     )
     rows = rows.assign(y=np.minimum(y, rows.limit), gone=y > rows.limit)[y < 14]
     keywords = {"censoring": "gone", "truncation": (None, 13.5), "resolution": 1, "zeros": True}

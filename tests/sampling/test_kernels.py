@@ -71,7 +71,7 @@ def after_moves(rng, target, propose, spoil=lambda point, candidate: candidate.l
 
 def proposal(name, rng, target):
     return {
-        "report": partial(metropolis.propose_as_reported, rng, target, SCALES),
+        "report": partial(metropolis.propose_as_garg, rng, target, SCALES),
         "independent": partial(jumps.propose_independently, rng, PROPOSAL),
         "map": partial(jumps.propose_by_map, rng, MAPS),
         "nearby": partial(jumps.propose_nearby, rng, PROPOSAL),

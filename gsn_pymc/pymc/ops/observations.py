@@ -18,6 +18,7 @@ from gsn_pymc.pymc.ops.runtime import shared
 type Summarise = Callable[[Sample], Sequence[np.ndarray]]
 
 _FEWEST_VALUES = 16
+"""Fewer constant observations gain nothing from a summary."""
 
 
 @dataclass(eq=False)

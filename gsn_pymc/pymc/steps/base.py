@@ -92,7 +92,7 @@ class BuilderStep[C: Chain](BlockedStep):
         """Return some draws with their statistics, the last one first."""
         rows = len(self.landscape.posterior.model)
         size = max(1, min(self._length, self._total - chain.done))
-        batch = chain.new_batch(size, counts=rows * bool(self.counts_name))
+        batch = chain.new_batch(size, counts=rows if self.counts_name else 0)
         self.fill(chain, batch, point)
         self._length = min(2 * size, max(4, _ROWS_A_BATCH // rows)) if self.is_whole else 1
         values, log_jacobians = self.placement.to_values(batch.points)

@@ -54,9 +54,7 @@ class GSNMetropolis(ProposingStep[MetropolisChain]):
 
     def moves(self, chain: MetropolisChain) -> tuple[Callable[[np.ndarray], Candidate], int]:
         scales = report.scales_from(chain.tuning, self.given)
-        return partial(
-            report.propose_as_reported, self.rng, self.landscape.target, scales
-        ), self.thin
+        return partial(report.propose_as_garg, self.rng, self.landscape.target, scales), self.thin
 
     def record(self, chain: MetropolisChain, batch: Batch, acceptance: float) -> None:
         batch.statistics[0, 2:] = report.scales_from(chain.tuning, self.given)

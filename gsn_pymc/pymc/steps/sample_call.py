@@ -26,10 +26,8 @@ class SampleCall(NamedTuple):
 
     def take_nuts_variables(self) -> list[Any]:
         """Take over the user's own variables from PyMC's NUTS, so that all move together."""
-        assigned, steps = (
-            self.names["selected_steps"].get(pm.NUTS, []),
-            self.names["provided_steps"],
-        )
+        assigned = self.names["selected_steps"].get(pm.NUTS, [])
+        steps = self.names["provided_steps"]
         taken = assigned.copy()
         assigned.clear()
         steps[:] = [step for step in steps if set(step.vars).isdisjoint(taken)]

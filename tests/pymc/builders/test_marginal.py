@@ -65,7 +65,10 @@ def test_custom_priors_sample_like_the_same_built_in_ones():
     assert_matches_case(sample(gsn.build_model(x, custom), draws=800), "two_modes")
 
 
-@pytest.mark.parametrize("choice", ["target_accept", "nutpie", "NUTS", "Metropolis"])
+@pytest.mark.parametrize(
+    "choice",
+    ["target_accept", pytest.param("nutpie", marks=pytest.mark.slow), "NUTS", "Metropolis"],
+)
 def test_other_samplers_start_in_the_dominant_mode(choice):
     with gsn.build_model(*case("comb")):
         options = {"target_accept": {"target_accept": 0.95}, "nutpie": {"nuts_sampler": "nutpie"}}
@@ -200,7 +203,8 @@ def test_results_serve_the_rest_of_the_workflow(tmp_path):
         (idata.posterior.mu / idata.posterior.p).mean(),
     )
     assert stats.kstest(prior.sigma[0] ** 2, stats.invgamma(0.1, scale=0.1).cdf).pvalue > 1e-4
-    assert np.isfinite(model.compile_d2logp(negate_output=False)(model.initial_point())).all()
+    hessian = model.compile_d2logp(negate_output=False, mode="FAST_COMPILE")
+    assert np.isfinite(hessian(model.initial_point())).all()
 
 
 def test_a_pickled_model_keeps_its_start_in_a_new_process():

@@ -10,7 +10,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
-from tests.answers import QUIET, assert_recovers, brute, brute_interval, brute_vector, simulate
+from tests.answers import (
+    QUIET,
+    UNCOMPILED,
+    assert_recovers,
+    brute,
+    brute_interval,
+    brute_vector,
+    simulate,
+)
 
 ERRORS = {"smooth": (2.0, 1.0, 0.5), "comb": (5.0, 0.4, 0.4)}
 
@@ -85,13 +93,15 @@ RUNS = [("comb", 0)] + [
 )
 def test_recovers_the_truth_and_serves_the_workflow(make, shape, seed):
     model, truth, log_likelihood = make(np.random.default_rng(seed), *ERRORS[shape])
+    is_quick = (shape, seed) == RUNS[0]
+    options = UNCOMPILED if is_quick else {}
     with model:
-        idata = pm.sample(**QUIET | ({"tune": 300} if (shape, seed) == RUNS[0] else {"chains": 4}))
+        idata = pm.sample(**QUIET | ({"tune": 300} if is_quick else {"chains": 4}))
         few = idata.isel(draw=range(200), missing_dims="ignore")
-        pm.compute_log_likelihood(few, progressbar=False)
+        pm.compute_log_likelihood(few, progressbar=False, **options)
         (name,) = few.log_likelihood.data_vars
-        predicted = pm.sample_posterior_predictive(few, progressbar=False, random_seed=1)
-        prior = pm.sample_prior_predictive(20, random_seed=1)
+        predicted = pm.sample_posterior_predictive(few, progressbar=False, random_seed=1, **options)
+        prior = pm.sample_prior_predictive(20, random_seed=1, **options)
 
     assert_recovers(idata.posterior, {key: np.asarray(value) for key, value in truth.items()})
     assert max(az.rhat(idata.posterior[key]).max() for key in truth) <= 1.01

@@ -160,7 +160,14 @@ def test_fits_99_rows_and_predicts_7(rng):
     "ignore:os.fork",
     "ignore:PyTensor could not link to a BLAS",
 )
-@pytest.mark.parametrize("options", [{"mp_ctx": "fork"}, {"mp_ctx": "spawn"}, {"backend": "c"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mp_ctx": "fork"},
+        {"mp_ctx": "spawn"},
+        pytest.param({"backend": "c"}, marks=pytest.mark.slow),
+    ],
+)
 def test_imputation_under_pymc_nuts_on_two_cores(rng, options):
     x = simulate(rng, **TRUTH, size=60)
     x[:2] = np.nan

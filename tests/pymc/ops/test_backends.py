@@ -3,6 +3,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
+from pytensor.compile import Mode
 
 import gsn_pymc as gsn
 from gsn_pymc.pymc.ops.series import LogLikelihood
@@ -75,7 +76,7 @@ def test_groups_that_share_their_parameters_get_the_total(rng, is_grouped):
     second_index = index if is_grouped else index[::-1]
     x = simulate(rng, 2, 1, 0.5, len(index))
     model = own_model(x, index, second_index)
-    function = model.logp_dlogp_function(ravel_inputs=True, mode="CVM")
+    function = model.logp_dlogp_function(ravel_inputs=True, mode=Mode("py", "fast_run"))
     ops = {type(node.op) for node in function._pytensor_function.maker.fgraph.apply_nodes}
     assert (TotalLogLikelihood in ops, LogLikelihood in ops) == (is_grouped, not is_grouped)
 

@@ -9,6 +9,7 @@ import gsn_pymc as gsn
 from tests.answers import (
     CASES,
     QUIET,
+    UNCOMPILED,
     Z,
     assert_matches_case,
     assert_mean,
@@ -102,7 +103,7 @@ def test_gibbs_stands_back_when_something_depends_on_the_counts():
         pm.Potential("few", -model["N"].sum())
         with pytest.raises(ValueError, match="nothing depends on it"):
             gsn.GSNGibbs()
-        assert "diverging" in pm.sample(5, tune=5, **QUIET).sample_stats
+        assert "diverging" in pm.sample(5, tune=5, **QUIET, **UNCOMPILED).sample_stats
 
 
 def test_too_many_counts_are_refused(rng):
