@@ -76,7 +76,8 @@ class _Compilation(event.Listener):
     depth, is_explained, was_collecting = 0, False, False
 
     def on_start(self, happening: Any) -> None:
-        if not (self.depth or happening.data["dispatcher"].__module__.startswith(__package__)):
+        is_ours = str(happening.data["dispatcher"].py_func.__module__).startswith("gsn_pymc.")
+        if not (self.depth or is_ours):
             return
         if not self.depth:
             self.was_collecting = gc.isenabled()

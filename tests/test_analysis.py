@@ -19,6 +19,7 @@ TRUTHS = {
     "garg_simulation": {"mu": 0, "sigma": 1, "p": 0.5},
     "agarwal_simulation": {"mu": 2, "sigma": 1, "p": 0.5},
     "regression": {"beta": np.array([20, -0.8, 3]), "mu": 5},
+    "survival": {"scale_beta": 0},
     "hierarchical": {"mu_population": 2, "sigma_population": 0.6},
     "mixture": {"weights": np.array([0.4, 0.6]), "mu": np.array([-3, 2])},
     "multivariate": {"mu": np.array([2, 1]), "p": 0.5},

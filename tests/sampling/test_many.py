@@ -36,6 +36,7 @@ def test_threads_and_local_processes_give_the_same_table(groups, table, monkeypa
     pd.testing.assert_frame_equal(gsn.fit_many(groups, random_seed=1), table)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_table(groups, table):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:

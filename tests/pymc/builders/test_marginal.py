@@ -189,7 +189,7 @@ def test_swapped_data_move_the_start(options):
 def test_results_serve_the_rest_of_the_workflow(tmp_path):
     x, priors = case("guinea_pigs_scaled")
     original = x.copy()
-    with gsn.build_model(x, priors) as model:
+    with gsn.build_model(x, priors):
         idata = pm.sample(**SHORT)
         pm.compute_log_likelihood(idata, progressbar=False)
         pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)
@@ -203,7 +203,12 @@ def test_results_serve_the_rest_of_the_workflow(tmp_path):
         (idata.posterior.mu / idata.posterior.p).mean(),
     )
     assert stats.kstest(prior.sigma[0] ** 2, stats.invgamma(0.1, scale=0.1).cdf).pvalue > 1e-4
-    hessian = model.compile_d2logp(negate_output=False, mode="FAST_COMPILE")
+
+
+@pytest.mark.slow
+def test_a_builders_model_has_a_hessian():
+    model = gsn.build_model(*case("guinea_pigs_scaled"))
+    hessian = model.compile_d2logp(negate_output=False)
     assert np.isfinite(hessian(model.initial_point())).all()
 
 

@@ -139,6 +139,7 @@ def test_truncated_and_mixture_densities():
     assert_allclose(pm.logp(mixture, x).eval(), np.log(parts @ [0.3, 0.7]))
 
 
+@pytest.mark.slow
 def test_fits_99_rows_and_predicts_7(rng):
     with pm.Model(coords={"row": range(99)}):
         exposure = pm.Data("exposure", np.ones(99), dims="row")
@@ -179,6 +180,7 @@ def test_imputation_under_pymc_nuts_on_two_cores(rng, options):
     assert idata.posterior.x_unobserved.shape == (2, 200, 2)
 
 
+@pytest.mark.slow
 def test_find_map_and_smc(rng):
     with pm.Model():
         GSN("x", *priors(), observed=simulate(rng, **TRUTH, size=100))

@@ -39,10 +39,11 @@ def test_one_dimension_is_gsn():
     assert_allclose(ours, log_likelihood(x, x, -0.3, 2, 1e-6)[0], rtol=1e-12)
 
 
-def test_logp_and_gradient(rng):
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", pytest.param("NUMBA", marks=pytest.mark.slow)])
+def test_logp_and_gradient(rng, mode):
     x, theta = rng.normal(size=(5, 3)) * 3, pt.dvector(shape=(5,))
     logp = pm.logp(gsn.MvGSN.dist(theta[:3], cov=theta[3] * COV, p=theta[4]), x).sum()
-    compiled = pytensor.function([theta], [logp, pt.grad(logp, theta)])
+    compiled = pytensor.function([theta], [logp, pt.grad(logp, theta)], mode=mode)
 
     def expected(*theta):
         return brute_vector(x, np.array(theta[:3]), theta[3] * COV, theta[4]).sum()

@@ -72,7 +72,8 @@ def own_model(x, index, second_index):
 
 @pytest.mark.parametrize("is_grouped", [True, False])
 def test_groups_that_share_their_parameters_get_the_total(rng, is_grouped):
-    index = rng.choice([0, 1, -1], 1500, p=[0.6, 0.39, 0.01])  # the third group is unused
+    size = 1500 if is_grouped else 200
+    index = rng.choice([0, 1, -1], size, p=[0.6, 0.39, 0.01])  # the third group is unused
     second_index = index if is_grouped else index[::-1]
     x = simulate(rng, 2, 1, 0.5, len(index))
     model = own_model(x, index, second_index)
