@@ -51,6 +51,8 @@ def record(source, x):
     try:
         row["compare_seconds"], table = timed(gsn.compare_distributions, x)
     except ValueError as error:
+        if "has a heap" not in str(error):
+            raise
         return row | {"refusal": str(error)}
     aic = table["aic"]
     ours, rivals = aic.filter(FORMS), aic.drop(FORMS, errors="ignore")
@@ -91,7 +93,9 @@ def rows():
             "`fit`, median s": f"{own.seconds.median():.2f}",
             "slowest": f"{own.seconds.max():.1f}",
         }
-    print(f"\nRefused: {len(records) - len(fitted)}. Within 2 AIC of the best rival, or ahead:")
+    print(
+        f"\nRefused for a heap: {len(records) - len(fitted)}. Within 2 AIC of the best rival, or ahead:"
+    )
     print(f"{np.mean(fitted.behind_usual <= 2):.0%} against {', '.join(USUAL)};")
     print(f"{np.mean(fitted.plain_behind <= 2):.0%} for the plain form against all.")
     print("Best rival where GSN is behind:", dict(fitted.rival[fitted.behind > 2].value_counts()))

@@ -1,5 +1,6 @@
 """Guesses for group effects."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -150,14 +151,12 @@ def from_levels(model: Description, base: np.ndarray, search: Search) -> np.ndar
         return np.empty((0, len(base)))
     errors, samples = _by_level(model, model.location_at(base))
     fixed, values = fixed_law(model.priors), base.copy()
-    population = guess_population(samples, errors, fixed, search)[0]
-    priors = population.as_priors(fixed)
-    points = np.array(
-        [
-            search(Description(s, priors)).modes[0].point if len(s) else population.centre
-            for s in samples
-        ]
-    )
+    population, telling = guess_population(samples, errors, fixed, search)
+    fits: Sequence[Found | None] = telling
+    if len(fits) < len(samples):
+        priors = population.as_priors(fixed)
+        fits = [search(Description(sample, priors)) if len(sample) else None for sample in samples]
+    points = np.array([found.modes[0].point if found else population.centre for found in fits])
     for name, centre, spread, own in zip(*population, points.T, strict=True):
         values[PARAMETERS.index(name)] = from_link(name, centre)
         if name in terms:

@@ -41,7 +41,9 @@ def rows():
     return rows.assign(y=rows.x + effects[:, 0] + effects[:, 1] * rows.x + noise)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 24))]
+)
 def test_a_saved_result_carries_its_model(seed, tmp_path):
     problem = random_problem(seed)
     idata = reopened(gsn.fit(problem.data, problem.priors, **problem.keywords, **SHORT), tmp_path)

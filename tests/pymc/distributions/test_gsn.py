@@ -165,7 +165,7 @@ def test_fits_99_rows_and_predicts_7(rng):
     "options",
     [
         {"mp_ctx": "fork"},
-        {"mp_ctx": "spawn"},
+        pytest.param({"mp_ctx": "spawn"}, marks=pytest.mark.slow),
         pytest.param({"backend": "c"}, marks=pytest.mark.slow),
     ],
 )
