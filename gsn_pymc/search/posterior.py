@@ -117,7 +117,12 @@ def settled(posterior: Posterior[Description]) -> Posterior[Description]:
         priors = replace(priors, sigma=replace(priors.sigma, low=unit / 10))
     if sample is model.sample and (priors is model.priors or model.is_flat):
         return posterior
-    return Posterior(replace(model, sample=sample, priors=priors), posterior.jacobian)
+    result = Posterior(replace(model, sample=sample, priors=priors), posterior.jacobian)
+    widest = max(part.sigma.max() for part in model.laws(posterior.found.values).components)
+    is_alike = sample.equals(replace(model.sample, rounded_below=sample.rounded_below))
+    if is_alike and priors is model.priors and widest < model.sample.rounded_below:
+        result.found = posterior.found  # every mode was found with the cells already
+    return result
 
 
 def settled_vectors(model: VectorDescription) -> Posterior[VectorDescription]:
