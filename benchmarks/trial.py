@@ -93,9 +93,8 @@ def rows():
             "`fit`, median s": f"{own.seconds.median():.2f}",
             "slowest": f"{own.seconds.max():.1f}",
         }
-    print(
-        f"\nRefused for a heap: {len(records) - len(fitted)}. Within 2 AIC of the best rival, or ahead:"
-    )
+    print(f"\nRefused for a heap: {len(records) - len(fitted)}.")
+    print("Within 2 AIC of the best rival, or ahead:")
     print(f"{np.mean(fitted.behind_usual <= 2):.0%} against {', '.join(USUAL)};")
     print(f"{np.mean(fitted.plain_behind <= 2):.0%} for the plain form against all.")
     print("Best rival where GSN is behind:", dict(fitted.rival[fitted.behind > 2].value_counts()))
