@@ -85,7 +85,9 @@ class _Compilation(event.Listener):
         self.depth += 1
         if not self.is_explained:
             self.is_explained = True
-            print("gsn_pymc is compiling. This takes under a minute, once.", file=sys.stderr)
+            print(
+                "gsn_pymc is compiling, for up to a minute. Later runs reuse that.", file=sys.stderr
+            )
 
     def on_end(self, _: Any) -> None:
         if self.depth == 1 and self.was_collecting:

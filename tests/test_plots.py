@@ -117,3 +117,8 @@ def test_ridge(ax):
 def test_outliers(ax):
     plots.plot_outliers(gsn.outlier_scores(PIGS, random_seed=1), marked=1, ax=ax)
     assert [text.get_text() for text in ax.texts] == ["#71"]
+
+
+def test_a_power_tail_gets_a_log_axis(rng):
+    idata = gsn.fit(np.exp(rng.normal(0, 2, 200)), log=True, random_seed=1)
+    assert gsn.plots.plot_survival(idata).get_xscale() == "log"

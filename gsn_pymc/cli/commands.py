@@ -83,6 +83,8 @@ def predict(options: Namespace) -> None:
         save(options.out.parent, {options.out.name: as_csv(table)}, options.overwrite)
     title = "Predictions; mean_lower and mean_upper bound the mean, and lower and upper a new value"
     if options.json or not options.out:
+        if rows is None and len(table) == 1 and not options.json:
+            table = table.set_axis(["value"]).T  # a column reads better than one long row
         print_table(table, f"{title}, at 95%", options.json)
 
 

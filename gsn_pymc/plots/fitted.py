@@ -27,6 +27,9 @@ from gsn_pymc.results.tree import Draws, fitted_data
 _FEWEST_OVERLAID = 50
 """Histograms of fewer values only clutter a plot of several curves."""
 
+_LONGEST_LINEAR_TAIL = 30
+"""The greatest value over the median."""
+
 
 def plot_density(
     fitted: Any,
@@ -99,7 +102,7 @@ def plot_ecdf(
     sample, profiles = profiles_of(as_result(fitted, priors), new_data, model)
     ax = prepared(ax, label, "P(X ≤ x)")
     _steps(ax, profiles, "data", lambda survival: 1 - survival)
-    _bands(ax, _grid(sample, profiles, 250), quantities.cdf, profiles, ci_prob)
+    _bands(ax, _axis_grid(ax, sample, profiles, 250), quantities.cdf, profiles, ci_prob)
     return legend(ax, loc="lower right")
 
 
@@ -152,7 +155,7 @@ def plot_survival(
     sample, profiles = profiles_of(as_result(fitted, priors), new_data, model)
     ax = prepared(ax, label, "P(X > x)")
     _steps(ax, profiles, "Kaplan-Meier", np.asarray)
-    _bands(ax, _grid(sample, profiles, 250), quantities.survival, profiles, ci_prob)
+    _bands(ax, _axis_grid(ax, sample, profiles, 250), quantities.survival, profiles, ci_prob)
     return legend(ax)
 
 
@@ -169,7 +172,7 @@ def plot_hazard(
     """Draw the fitted hazard, pdf / sf."""
     sample, profiles = profiles_of(as_result(fitted, priors), new_data, model)
     ax = prepared(ax, label, "hazard")
-    _bands(ax, _grid(sample, profiles, 400), quantities.hazard, profiles, ci_prob)
+    _bands(ax, _axis_grid(ax, sample, profiles, 400), quantities.hazard, profiles, ci_prob)
     ax.set_ylim(bottom=0)
     return legend(ax)
 
@@ -237,6 +240,15 @@ def _grid(sample: Sample, profiles: list[Profile], size: int) -> np.ndarray:
     size, start = size // 2 if draws.rows > 1 else size, low - 0.05 * (high - low)
     even = np.linspace(max(start, 0) if draws.laws.log else start, high + 0.05 * (high - low), size)
     return np.union1d(even, np.quantile(sample.values, np.linspace(0, 1, size // 3)))
+
+
+def _axis_grid(ax: Axes, sample: Sample, profiles: list[Profile], size: int) -> np.ndarray:
+    """Return the grid for a curve; on a log axis, if a power tail would squash all the rest."""
+    low, middle, high = np.quantile(sample.values, [0, 0.5, 1])
+    if not (profiles[0].draws.laws.log and low > 0 and high > _LONGEST_LINEAR_TAIL * middle):
+        return _grid(sample, profiles, size)
+    ax.set_xscale("log")
+    return np.geomspace(low / 1.1, high * 1.1, size)
 
 
 def _bin_edges(sample: Sample, sigma: float) -> np.ndarray:
