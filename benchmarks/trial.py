@@ -97,4 +97,6 @@ def rows():
     print("Within 2 AIC of the best rival, or ahead:")
     print(f"{np.mean(fitted.behind_usual <= 2):.0%} against {', '.join(USUAL)};")
     print(f"{np.mean(fitted.plain_behind <= 2):.0%} for the plain form against all.")
-    print("Best rival where GSN is behind:", dict(fitted.rival[fitted.behind > 2].value_counts()))
+    print(
+        "Best rival where GSN is behind:", fitted.rival[fitted.behind > 2].value_counts().to_dict()
+    )

@@ -91,10 +91,12 @@ def _gsn_fits(data: Any, recording: dict[str, Any]) -> tuple[dict[str, Fitted], 
             posteriors[name] = optima_of(
                 replace(reformed(plain.model, **changes), is_flat=True), False
             )
-    fits = {}
-    for name, posterior in zip(posteriors, recorded_alike(list(posteriors.values())), strict=True):
+    posteriors = dict(zip(posteriors, recorded_alike(list(posteriors.values())), strict=True))
+    if "shifted GSN" in posteriors:
+        posteriors["shifted GSN"].consider(posteriors["GSN"].values)  # which it nests
+    fits, sample = {}, posteriors["GSN"].model.sample
+    for name, posterior in posteriors.items():
         estimate = estimate_from(posterior)
-        sample = posterior.model.sample if name == "GSN" else sample
         variables = {key: np.array(value) for key, value in estimate.estimates.items()}
         laws = replace(Laws.of(variables, {}), log=posterior.model.log)
         fits[name] = Fitted(
