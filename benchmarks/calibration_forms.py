@@ -70,10 +70,11 @@ def mixed(rng, size):
 
 
 def two_components(rng, size):
-    truth = law(rng, 2) | {"weights": rng.dirichlet([2, 2])}
+    # Under the others' prior for mu the components mostly overlap, and a fit can take minutes.
+    truth = law(rng, 2) | {"mu": rng.normal(0, 4, 2), "weights": rng.dirichlet([2, 2])}
     members = rng.choice(2, size, p=truth["weights"])
     own = {name: value[members] for name, value in truth.items()}
-    return truth, errors(rng, own, size), {}, {"components": 2}
+    return truth, errors(rng, own, size), {"mu": (0, 4)}, {"components": 2}
 
 
 def quantities(variables, is_mixture):
