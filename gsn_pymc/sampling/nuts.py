@@ -21,6 +21,9 @@ _LARGEST_ENERGY_ERROR = 1000.0
 
 # The rows of a position in phase space. MOVE is the noise that leads to it from the start.
 _POINT, _MOVE, _FORCE, _MOMENTUM = range(4)
+# What is kept of an open subtree: its first momentum and the one before, and the path's sums of
+# momenta before each of those and through the first.
+_FIRST, _PREVIOUS, _BEFORE_FIRST, _BEFORE_PREVIOUS, _THROUGH_FIRST = range(5)
 
 
 class Transition(NamedTuple):
@@ -83,6 +86,34 @@ def _is_turning(
     return dot(first, through) <= dot(first, before) or dot(last, through) <= dot(last, before)
 
 
+@jit_inner
+def _has_turned(marks: np.ndarray, level: int, last: np.ndarray, total: np.ndarray) -> bool:
+    """Test a finished subtree and, as Stan does, each half with the nearest point of the other.
+
+    Without those two, a path that has gone once round a Normal law would run on to the last depth.
+    """
+    whole, right = marks[level], marks[level - 1]
+    if _is_turning(whole[_FIRST], last, total, whole[_BEFORE_FIRST]):
+        return True
+    return level > 1 and (
+        _is_turning(whole[_FIRST], right[_FIRST], right[_THROUGH_FIRST], whole[_BEFORE_FIRST])
+        or _is_turning(right[_PREVIOUS], last, total, right[_BEFORE_PREVIOUS])
+    )
+
+
+@jit_inner
+def _open(mark: np.ndarray, first: np.ndarray, previous: np.ndarray, total: np.ndarray) -> None:
+    """Start a subtree. ``total`` does not hold its first momentum yet."""
+    for i in range(len(total)):
+        mark[_FIRST, i], mark[_PREVIOUS, i], mark[_BEFORE_FIRST, i] = (
+            first[i],
+            previous[i],
+            total[i],
+        )
+        mark[_BEFORE_PREVIOUS, i] = total[i] - previous[i]
+        mark[_THROUGH_FIRST, i] = total[i] + first[i]
+
+
 @jit
 def nuts(
     rng: np.random.Generator,
@@ -98,28 +129,28 @@ def nuts(
     # The two ends, the draw so far, and the draw from the newest half.
     phases, gradient = np.zeros((4, 4, size)), np.empty(size)
     chosen, newest, start = phases[2], phases[3], phases[0]
-    # For each depth: the first momentum of the open subtree, and the sum before it.
-    marks, sums = np.empty((max_depth + 1, 2, size)), np.zeros((3, size))
-    whole, half, nothing = sums[0], sums[1], sums[2]
+    marks, total, previous = np.empty((max_depth + 1, 5, size)), np.empty(size), np.empty(size)
 
     height = evaluate((target, state.point, gradient, work))[0]
     whiten_gradient(metric, gradient, start[_FORCE])
     for i in range(size):
         start[_POINT, i], start[_MOMENTUM, i] = state.point[i], rng.standard_normal()
-        whole[i], leap[1, i] = start[_MOMENTUM, i], start[_FORCE, i]
+        total[i], leap[1, i] = start[_MOMENTUM, i], start[_FORCE, i]
     _copy(phases[1], start)
     _copy(chosen, start)
-    energy = dot(whole, whole) / 2 - height
+    energy = dot(total, total) / 2 - height
     log_weight, accepted, worst, error, index = 0.0, 0.0, 0.0, 0.0, 0
     steps, depth, backwards, diverging, is_done = 0, 0, 0, False, False
     while depth < max_depth and not is_done:
         way = 1 if rng.random() < 0.5 else -1
         end, signed, own_weight = phases[(way + 1) // 2], way * step, -math.inf
         own_height, own_error, own_index = 0.0, 0.0, 0
-        for i in range(size):
-            half[i] = 0.0
+        momentum, tree = end[_MOMENTUM], marks[depth + 1]
+        for i in range(size):  # the doubled tree starts at the other end
+            tree[_FIRST, i], tree[_BEFORE_FIRST, i] = phases[(1 - way) // 2, _MOMENTUM, i], 0.0
         for leaf in range(1 << depth):
-            momentum = end[_MOMENTUM]
+            for i in range(size):
+                previous[i] = momentum[i]
             _add(momentum, signed / 2, end[_FORCE])
             _add(end[_MOVE], signed, momentum)
             add_coloured(metric, momentum, signed, end[_POINT])
@@ -141,12 +172,11 @@ def nuts(
                 own_index = steps - backwards if way > 0 else -backwards
             for level in range(1, depth + 1):
                 if leaf % (1 << level) == 0:
-                    for i in range(size):
-                        marks[level, 0, i], marks[level, 1, i] = momentum[i], half[i]
-            _add(half, 1.0, momentum)
+                    _open(marks[level], momentum, previous, total)
+            _add(total, 1.0, momentum)
             for level in range(1, depth + 1):
                 if (leaf + 1) % (1 << level) == 0:
-                    is_done |= _is_turning(marks[level, 0], momentum, half, marks[level, 1])
+                    is_done |= _has_turned(marks, level, momentum, total)
             if is_done:
                 break
         depth += 1
@@ -155,8 +185,7 @@ def nuts(
                 _copy(chosen, newest)
                 height, error, index = own_height, own_error, own_index
             log_weight = np.logaddexp(log_weight, own_weight)
-            _add(whole, 1.0, half)
-            is_done = _is_turning(phases[0, _MOMENTUM], phases[1, _MOMENTUM], whole, nothing)
+            is_done = _has_turned(marks, depth, momentum, total)
     for i in range(size):
         leap[0, i], leap[1, i] = chosen[_MOVE, i], chosen[_FORCE, i] - leap[1, i]
     counts = float(depth), float(steps), 1.0 * diverging, 1.0 - is_done
