@@ -1,8 +1,9 @@
 """Reading one column from ten million rows, against `pandas.read_csv` on the same file.
 
-Each is the best of three new processes, without the imports.
+Each is the best of three new processes, without the imports. Both may use all cores.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,8 @@ CALLS = "pd.read_csv(sys.argv[1])", "read_table(sys.argv[1]).frame({'x': 'number
 
 def measured(call, path):
     command = [sys.executable, "-c", PROGRAM.format(call=call, peak=PEAK_MEMORY), path]
-    return min([float(word) for word in subprocess.check_output(command).split()] for _ in range(3))
+    free = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    return min([*map(float, subprocess.check_output(command, env=free).split())] for _ in range(3))
 
 
 def rows():

@@ -43,7 +43,10 @@ def are_missing(cells: pd.Series) -> np.ndarray:
 def are_mostly_numerals(cells: pd.Series) -> bool:
     """Say whether at least half of the filled cells are numbers."""
     filled = cells[~missing] if (missing := are_missing(cells)).any() else cells
-    some = filled.iloc[:: 1 + len(filled) // INSPECTED]
+    # In runs, since Arrow would copy the whole column to pick single cells.
+    run = INSPECTED // 10
+    starts = range(0, len(filled) + 1, max(len(filled) // 10, run))
+    some = pd.concat([filled.iloc[start : start + run] for start in starts])
     return bool(len(some) and _matching(some, NUMERAL).mean() >= 0.5)
 
 
