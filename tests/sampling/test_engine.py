@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import gsn_pymc as gsn
 from gsn_pymc.results.summaries import parameter_summary
+from gsn_pymc.results.tree import reported_names
 from gsn_pymc.sampling import chains, landscape
 from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.series.tally import X, condensed
@@ -20,7 +21,13 @@ def assert_agree(ours, theirs):
     tables = [parameter_summary(run).dropna() for run in (ours, theirs)]
     error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in tables))
     assert (abs(tables[0]["mean"] - tables[1]["mean"]) < Z * error).all()
-    assert (abs(tables[0]["sd"] - tables[1]["sd"]) < 1.5 * Z * error).all()
+    # A spread over a few groups has so long a tail that its sd's error must be measured.
+    for name in reported_names(ours):
+        draws = [run.posterior[name] for run in (ours, theirs)]
+        first, second = (own.std(("chain", "draw")) for own in draws)
+        with np.errstate(invalid="ignore"):  # some entries are constant
+            error = np.hypot(*(az.mcse(own, method="sd") for own in draws))
+        assert ((abs(first - second) < Z * error) | (first < 1e-12)).all(), name
 
 
 @pytest.mark.parametrize("kind", ["hierarchical", "multivariate"])
