@@ -113,9 +113,19 @@ class Landscape[M: Model]:
     @property
     def target_accept(self) -> float:
         """NUTS's default. Round posteriors allow long steps, and many groups make one round."""
+        if self.has_proposal and self.jumps.moves > 1 and self._has_funnel:
+            return 0.99
         if self.has_proposal:
             return 0.8 if self.jumps.moves == 1 else 0.9
         return 0.85 if self.posterior.model.local_shape[1] > _MANY_GROUPS else 0.95
+
+    @property
+    def _has_funnel(self) -> bool:
+        """Whether mu may be zero, without a location: its range then narrows as p falls."""
+        model, mode = self.posterior.model, self.modes[0]
+        is_plain = isinstance(model, Description) and model.is_plain
+        is_near_zero = mode.point[0] ** 2 < 9 * mode.covariance[0, 0]
+        return bool(is_plain and model.variables[0].is_free and is_near_zero)
 
     @cached_property
     def jumps(self) -> Jumps:
