@@ -12,7 +12,10 @@ import numba
 from llvmlite import binding
 from numba.core import cgutils, event
 from numba.core.dispatcher import Dispatcher
-from numba.extending import intrinsic, register_jitable
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
+
+from gsn_pymc.codegen import CalleeCompiler, RootCompiler
 
 
 def _hash_of_source() -> str:
@@ -26,48 +29,68 @@ _SOURCE = _hash_of_source()
 """Keys every cache. Compiled code takes in functions and constants from all over the package."""
 
 
-def _compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        compiled = numba.njit(
-            function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
-        if isinstance(compiled, Dispatcher):
-            with contextlib.suppress(RuntimeError):  # no folder is writable, so go without
-                compiled.enable_caching()
-                compiled._cache._cache_file._source_stamp = _SOURCE  # numba's watches one file
-            # numba would compile a callee once more for each constant that it is given.
-            template = compiled.get_call_template
-            compiled.get_call_template = lambda given, named: template(
-                tuple(map(numba.types.unliteral, given)), named
-            )
-        return cast(F, compiled)
+def _compiled(function: Any, compiler: type, **options: Any) -> Any:
+    strict = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+    return numba.njit(function, pipeline_class=compiler, **strict | options)
 
-    return decorate
+
+def _root(function: Any, **options: Any) -> Any:
+    root = _compiled(function, RootCompiler, **options)
+    if isinstance(root, Dispatcher):
+        with contextlib.suppress(RuntimeError):  # no folder is writable, so go without
+            root.enable_caching()
+            root._cache._cache_file._source_stamp = _SOURCE  # numba's watches one file
+    return root
+
+
+def _callee(function: Any, allocates: bool = False, **options: Any) -> Any:
+    callee = _compiled(function, CalleeCompiler, no_cpython_wrapper=True, _nrt=allocates, **options)
+    if isinstance(callee, Dispatcher):
+        # numba would compile it once more for each constant that it is given.
+        template = callee.get_call_template
+        callee.get_call_template = lambda given, named: template(
+            tuple(map(numba.types.unliteral, given)), named
+        )
+    return callee
+
+
+class _WithCallee(CPUDispatcher):
+    """A root for which compiled callers get a callee."""
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.callee._numba_type_
 
 
 def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, with strict IEEE arithmetic, and cache on disk."""
-    return _compiler(fastmath=False)(function)
+    root = _root(function)
+    if isinstance(root, Dispatcher):
+        root.__class__, root.callee = _WithCallee, _callee(function, allocates=True)
+    return cast(F, root)
+
+
+def jit_linked[F: Callable[..., Any]](function: F) -> F:
+    """Like ``jit``, but for calls through ``Linked`` alone, which is quicker to compile."""
+    return cast(F, _root(function, no_cpython_wrapper=True))
 
 
 def jit_inner[F: Callable[..., Any]](function: F) -> F:
-    """Like ``jit``, but quicker to compile. This and the next two cannot be called from Python."""
-    return _compiler(fastmath=False, no_cpython_wrapper=True)(function)
+    """Compile for compiled callers alone, without counting references to arrays.
+
+    So this and the next two must neither allocate an array, nor be returned one.
+    """
+    return cast(F, _callee(function))
 
 
 def jit_inline[F: Callable[..., Any]](function: F) -> F:
     """Compile the body of a hot loop, which must be inlined for the loop to be vectorised."""
-    return _compiler(fastmath=False, forceinline=True, no_cpython_wrapper=True)(function)
+    return cast(F, _callee(function, forceinline=True))
 
 
 def jit_sum[F: Callable[..., Any]](function: F) -> F:
     """Compile a loop whose sums may be reordered, so that it runs on vector instructions."""
-    return _compiler(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)(function)
-
-
-def jit_shared[F: Callable[..., Any]](function: F) -> F:
-    """Leave a function to NumPy in Python, and let compiled code call it too."""
-    return cast(F, register_jitable(fastmath=False, error_model="numpy")(function))
+    return cast(F, _callee(function, fastmath={"reassoc", "contract"}))
 
 
 class _Compilation(event.Listener):
@@ -86,7 +109,8 @@ class _Compilation(event.Listener):
         if not self.is_explained:
             self.is_explained = True
             print(
-                "gsn_pymc is compiling, for up to a minute. Later runs reuse that.", file=sys.stderr
+                "gsn_pymc is compiling, for about half a minute. Later runs reuse that.",
+                file=sys.stderr,
             )
 
     def on_end(self, _: Any) -> None:

@@ -1,12 +1,18 @@
+import gc
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numba.core.runtime import _nrt_python, rtsys
 
 import gsn_pymc
+from gsn_pymc.sampling.fit import METHODS
+from gsn_pymc.series.elementwise import log_likelihood_hessian
+from gsn_pymc.stats import geomskewnorm
 
 CALLER = """
 from gsn_pymc.constants import FACTOR
@@ -32,7 +38,8 @@ def package(tmp_path):
     """A package of jit.py, a constant and a compiled function that uses it."""
     folder = tmp_path / "gsn_pymc"
     folder.mkdir()
-    shutil.copy(Path(gsn_pymc.__file__).with_name("jit.py"), folder)
+    for name in ("jit.py", "codegen.py"):
+        shutil.copy(Path(gsn_pymc.__file__).with_name(name), folder)
     for name, text in {"__init__": "", "constants": "FACTOR = 3", "caller": CALLER}.items():
         (folder / f"{name}.py").write_text(text)
     return folder
@@ -55,3 +62,27 @@ def test_works_with_no_writable_cache(package):
 @pytest.mark.parametrize("names", ["fit", pytest.param("*", marks=pytest.mark.slow)])
 def test_imports_without_the_jit(names):
     run(f"from gsn_pymc import {names}", NUMBA_DISABLE_JIT="1")
+
+
+def test_compiled_code_frees_what_it_allocates():
+    """Most compiled functions count no references, and would leak an array that they were given."""
+    rng = np.random.default_rng(0)
+    x = geomskewnorm.rvs(2, 1, 0.5, size=300, random_state=rng)
+    table = {"y": x, "a": rng.normal(size=300), "g": np.arange(300) % 20}
+    options = {"draws": 5, "tune": 5, "chains": 1, "progressbar": False, "warn": False}
+
+    def unfreed():
+        for method in METHODS:
+            gsn_pymc.fit(x.round(), method=method, **options)
+        gsn_pymc.fit(table, formula="y ~ a + (1 + a | g)", **options)
+        gsn_pymc.fit(np.c_[x, x + rng.normal(size=300)], multivariate=True, **options)
+        log_likelihood_hessian([1, 1], [1, 2], 2, 1, 0.5)
+        gc.collect()
+        counts = rtsys.get_allocation_stats()
+        return counts.alloc - counts.free
+
+    _nrt_python.memsys_enable_stats()
+    try:
+        assert unfreed() == unfreed()
+    finally:
+        _nrt_python.memsys_disable_stats()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8, types
 
-from gsn_pymc.jit import Linked, jit_inner
+from gsn_pymc.jit import Linked, jit_inner, jit_linked
 from gsn_pymc.series.rows import LAW_SIZE, LOCATION, MU, SCALE, SHARE, SHIFT, SIGMA, P
 from gsn_pymc.series.special import dot, exp
 from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
@@ -74,7 +74,7 @@ def _fill_laws(values: np.ndarray, changes: np.ndarray, laws: np.ndarray) -> Non
             laws[k, LOCATION, s], laws[k, SHARE, s] = location, share
 
 
-@jit_inner
+@jit_linked
 def _log_likelihood(
     predictors: Predictors, tally: Tally, values: np.ndarray, score: np.ndarray
 ) -> float:

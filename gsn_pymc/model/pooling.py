@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gsn_pymc.jit import jit_inner
+from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.model.log_priors import PLAIN, RISE, SLOPE, TOTAL, VALUE
 from gsn_pymc.series.special import LOG_SQRT_2PI
 
@@ -18,7 +18,7 @@ estimates gain slide * log r.
 """
 
 
-@jit_inner
+@jit
 def scaled_root(values: np.ndarray, sds: int, vine: int, size: int) -> np.ndarray:
     """Return the Cholesky factor of a covariance, given where its sds and its vine start."""
     root = np.zeros((size, size))
@@ -69,7 +69,7 @@ def _along_ridge(group: Any, values: np.ndarray) -> tuple[float, float]:
     return ratio**group.power, group.slide * math.log(ratio)
 
 
-@jit_inner
+@jit
 def unpool(group: Any, pooling: np.ndarray, work: np.ndarray) -> tuple[float, float]:
     """Place a term's effects; return their log density with its Jacobian, and the log Jacobian.
 
@@ -98,7 +98,7 @@ def unpool(group: Any, pooling: np.ndarray, work: np.ndarray) -> tuple[float, fl
     return log, log_jacobian
 
 
-@jit_inner
+@jit
 def pool_gradient(group: Any, pooling: np.ndarray, work: np.ndarray) -> None:
     """Run ``unpool`` backwards. Each effect's part of the gradient is left in RISE."""
     values, total, width = work[VALUE], work[TOTAL], group.width

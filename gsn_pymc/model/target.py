@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, from_dtype, i8, types
 
-from gsn_pymc.jit import Linked, by_address, jit, jit_inner
+from gsn_pymc.jit import Linked, by_address, jit, jit_linked
 from gsn_pymc.model.coordinates import Space, fold_gradient, unfold
 from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
 from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
@@ -61,7 +61,7 @@ class Survey(NamedTuple):
         return self.work[:, SCORE]
 
 
-@jit_inner
+@jit_linked
 def _log_posterior(
     target: Target, point: np.ndarray, gradient: np.ndarray, work: np.ndarray
 ) -> tuple[float, float, float]:
@@ -87,7 +87,7 @@ linked_posterior = Linked(
 evaluate = linked_posterior.call
 
 
-@jit_inner
+@jit
 def new_work(target: Target) -> np.ndarray:
     """Allocate the work space that ``evaluate`` needs."""
     return np.zeros((WORK_ROWS, len(target.space.priors)))
@@ -99,7 +99,7 @@ def log_density(target: Target, point: np.ndarray) -> float:
     return evaluate((target, point, point[:0], new_work(target)))[0]
 
 
-@jit_inner
+@jit
 def unfolded_at(target: Target, point: np.ndarray) -> np.ndarray:
     """Return the work space at a point, without the likelihood."""
     work = new_work(target)

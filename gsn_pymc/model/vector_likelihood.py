@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gsn_pymc.jit import Linked, jit_inner, jit_sum
+from gsn_pymc.jit import Linked, jit_inner, jit_linked, jit_sum
 from gsn_pymc.model.likelihood import SIGNATURE, Predictors
 from gsn_pymc.model.pooling import add_root_score, scaled_root
 from gsn_pymc.series.block import BLOCK, OFF_AXIS, block_density, new_block
@@ -14,7 +14,7 @@ from gsn_pymc.series.tally import Tally
 from gsn_pymc.series.vectors import evaluate_vectors
 
 
-@jit_inner
+@jit_linked
 def _vector_log_likelihood(
     predictors: Predictors, tally: Tally, values: np.ndarray, score: np.ndarray
 ) -> float:

@@ -95,7 +95,7 @@ def pick_part(rng: np.random.Generator, proposal: Proposal) -> int:
     return len(proposal.weights) - 1
 
 
-@jit_inner
+@jit
 def scatter(
     rng: np.random.Generator, proposal: Proposal, part: int, centre: np.ndarray, spread: float
 ) -> np.ndarray:
@@ -108,7 +108,7 @@ def scatter(
     return point
 
 
-@jit_inner
+@jit
 def draw_point(rng: np.random.Generator, proposal: Proposal) -> np.ndarray:
     """Draw from the proposal."""
     part = pick_part(rng, proposal)

@@ -56,7 +56,7 @@ def stretched(target: Target, entry: int, plain: float) -> float:
     return math.asinh(plain / unit) if unit else plain
 
 
-@jit_inner
+@jit
 def from_theta(
     target: Target, point: np.ndarray, theta: tuple[float, float, float], log_hastings: float
 ) -> Candidate:

@@ -6,7 +6,7 @@ getting in and out of that short loop. Here the same steps run across points, se
 
 import numpy as np
 
-from gsn_pymc.jit import jit_inline, jit_inner
+from gsn_pymc.jit import jit, jit_inline, jit_inner
 from gsn_pymc.series.density import Density, density, from_sums, weighted
 from gsn_pymc.series.law import Law, is_laplace, reach_of
 from gsn_pymc.series.terms import Window, term_at, window_at
@@ -18,7 +18,7 @@ BLOCK = 16
 OFF_AXIS, _WINDOW, _SUMS, _RESULT, _END = (row * BLOCK for row in (1, 2, 8, 13, 20))
 
 
-@jit_inner
+@jit
 def new_block() -> np.ndarray:
     """Allocate a block. Its first ``BLOCK`` entries are for the points."""
     return np.zeros(_END)

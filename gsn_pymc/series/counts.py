@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import f8, typeof, types
 
-from gsn_pymc.jit import Linked, jit_inner
+from gsn_pymc.jit import Linked, jit_inner, jit_linked
 from gsn_pymc.series.density import moment_sums
 from gsn_pymc.series.law import MAX_EXACT_COUNT, Law, is_laplace, make_law, reach_of
 from gsn_pymc.series.likelihood import likelihood, linked_interval
@@ -30,7 +30,7 @@ def complete(rng: np.random.Generator, law: Law, lower: float, upper: float) -> 
     return _draw_count(rng, law, x) if lower <= upper and abs(x) < math.inf else math.nan, x
 
 
-@jit_inner
+@jit_linked
 def _complete_all(
     rng: np.random.Generator, bounds: np.ndarray, theta: tuple[float, float, float]
 ) -> np.ndarray:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from gsn_pymc.jit import jit_inner
+from gsn_pymc.jit import jit
 from gsn_pymc.series.density import Density, density, normal_ratio
 from gsn_pymc.series.law import Law, is_laplace, make_law, reach_of
 from gsn_pymc.series.likelihood import likelihood
 from gsn_pymc.series.terms import term_at, term_count, window_at
 
 
-@jit_inner
+@jit
 def hessian(law: Law, lower: float, upper: float) -> np.ndarray:
     """Return the 5 x 5 Hessian: exact at a point, from differenced gradients for an interval."""
     if not (lower == upper and abs(lower) < math.inf):
@@ -26,7 +26,7 @@ def hessian(law: Law, lower: float, upper: float) -> np.ndarray:
     return result
 
 
-@jit_inner
+@jit
 def _at_point(law: Law, x: float) -> np.ndarray:
     """Use Louis's identity: the mean Hessian given N, plus the covariance of the scores."""
     at = density(law, x)
@@ -59,7 +59,7 @@ def _at_point(law: Law, x: float) -> np.ndarray:
     return result
 
 
-@jit_inner
+@jit
 def _covariance(law: Law, x: float, at: Density) -> np.ndarray:
     """Return the covariance of (1/N, N, z^2) given a reflected ``x``."""
     result = np.zeros((3, 3))
@@ -90,7 +90,7 @@ def _covariance(law: Law, x: float, at: Density) -> np.ndarray:
     return result
 
 
-@jit_inner
+@jit
 def _by_differences(law: Law, lower: float, upper: float) -> np.ndarray:
     result = np.zeros((5, 5))
     point = np.array([lower, upper, law.sign * law.mu, law.sigma, law.p])

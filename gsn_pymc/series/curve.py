@@ -14,7 +14,7 @@ from numba import float64, types
 from numba.extending import intrinsic
 from numpy.polynomial import chebyshev
 
-from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
+from gsn_pymc.jit import jit, jit_inline, jit_inner, jit_sum
 from gsn_pymc.series import special
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block
 from gsn_pymc.series.law import Law
@@ -138,7 +138,7 @@ def _residuals(
     return low, high, is_scaled
 
 
-@jit_inner
+@jit
 def _fitted_pieces(
     law: Law,
     below: float,
@@ -226,7 +226,7 @@ def _log_jacobian(
     return total
 
 
-@jit_inner
+@jit
 def by_curves(
     law: Law,
     location: float,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, types
 
-from gsn_pymc.jit import Linked, jit_inline, jit_inner
+from gsn_pymc.jit import Linked, jit_inline, jit_inner, jit_linked
 from gsn_pymc.series.density import Density, density
 from gsn_pymc.series.law import LAW_TYPE, Law, is_laplace
 from gsn_pymc.series.special import log1mexp
@@ -54,7 +54,7 @@ def finite(derivative: float) -> float:
     return 0.0 if math.isnan(derivative) else min(max(derivative, -_LARGEST), _LARGEST)
 
 
-@jit_inner
+@jit_linked
 def _interval(law: Law, lower: float, upper: float) -> Likelihood:
     if lower > -math.inf and upper < math.inf:
         if law.p < 1 and lower * upper > 0 and is_laplace(law, min(abs(lower), abs(upper))):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import f8, types
 
-from gsn_pymc.jit import Linked, jit, jit_inner
+from gsn_pymc.jit import Linked, jit, jit_inner, jit_linked
 from gsn_pymc.series.block import new_block
 from gsn_pymc.series.curve import FEWEST_ROWS, by_curves
 from gsn_pymc.series.law import is_valid, make_law
@@ -123,7 +123,7 @@ def _checked(laws: np.ndarray, shifts: np.ndarray) -> tuple[bool, bool]:
     return is_defined, is_shared
 
 
-@jit_inner
+@jit_linked
 def _total(
     tally: Tally,
     laws: np.ndarray,
