@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8, types
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import Linked, jit_inner, jit_linked
 from gsn_pymc.series.rows import LAW_SIZE, LOCATION, MU, SCALE, SHARE, SHIFT, SIGMA, P
 from gsn_pymc.series.special import dot, exp
@@ -17,6 +18,7 @@ ROLES = {"mu": MU, "sigma": SIGMA, "p": P, "location": LOCATION + SHIFT, "scale"
 _call_total = linked_total.call
 
 
+@borrowed
 class Predictors(NamedTuple):
     """What the formulas add to each parameter, on its link's scale, in each stratum."""
 

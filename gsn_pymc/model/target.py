@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, from_dtype, i8, types
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import Linked, by_address, jit, jit_linked
 from gsn_pymc.model.coordinates import Space, fold_gradient, unfold
 from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
@@ -23,6 +24,7 @@ _WORTH_THREADS = 50_000
 _call_likelihood = by_address(SIGNATURE)
 
 
+@borrowed
 class Target(NamedTuple):
     """Everything that the log posterior depends on. It holds addresses, so it cannot be pickled."""
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.model.target import Target, log_density
 from gsn_pymc.sampling.gibbs import gibbs
@@ -33,6 +34,7 @@ _MOST_REFUSED = 0.15
 """A sketch is dropped if the target refuses more of its moves in any part of the warm-up."""
 
 
+@borrowed
 class Batch(NamedTuple):
     """Where consecutive draws are written: rows of points, of statistics, and of counts if kept."""
 

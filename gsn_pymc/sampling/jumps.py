@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.model.target import Target
 from gsn_pymc.sampling.proposal import Proposal, draw_point, log_proposal, pick_part, scatter
@@ -24,6 +25,7 @@ type ModeSet = tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]
 """Some coordinates, and the centres and covariances of the modes that differ in them."""
 
 
+@borrowed
 class Maps(NamedTuple):
     """Affine maps between modes, each with its inverse among them, laid end to end."""
 
@@ -34,6 +36,7 @@ class Maps(NamedTuple):
     numbers: np.ndarray
 
 
+@borrowed
 class Jumps(NamedTuple):
     """The moves for one draw. If the proposal has no parts, they use the maps."""
 

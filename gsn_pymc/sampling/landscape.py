@@ -9,12 +9,19 @@ import numpy as np
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.target import Target, log_densities, unfolded
+from gsn_pymc.model.target import Target, log_densities, to_values, unfolded
 from gsn_pymc.sampling.adaptation import MOST_MOVES, fit_proposal
 from gsn_pymc.sampling.jumps import Jumps, ModeSet, make_maps
 from gsn_pymc.sampling.metric import Metric
 from gsn_pymc.sampling.proposal import Proposal, blend, make_proposal
-from gsn_pymc.search.climbing import is_smooth, restated, scales, with_location_chart
+from gsn_pymc.search.climbing import (
+    is_comb,
+    is_smooth,
+    points_of,
+    restated,
+    scales,
+    with_location_chart,
+)
 from gsn_pymc.search.groups import WORTH_A_JUMP
 from gsn_pymc.search.guesses import guesses_out_of_sight
 from gsn_pymc.search.locations import with_laws
@@ -74,8 +81,15 @@ class Landscape[M: Model]:
 
     @cached_property
     def sketch(self) -> Target | None:
-        """A much quicker likeness of the target, if many rows share each of many laws."""
-        if self.has_proposal or not isinstance(self.posterior.model, Description):
+        """A much quicker likeness of the target, if many rows share each law."""
+        model = self.posterior.model
+        if not isinstance(model, Description):
+            return None
+        # A sketch has no teeth, and warm-up may never visit the mode that has them.
+        if (
+            self.has_proposal
+            and is_comb(model, to_values(self.target, points_of(self.modes))).any()
+        ):
             return None
         whole, tally = self.target.tally, condensed(self.target.tally)
         is_quicker = _LEAST_SAVING * tally.observations.shape[1] < whole.observations.shape[1]

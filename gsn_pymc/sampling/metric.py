@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import jit, jit_inner
 from gsn_pymc.search.newton import Mode
 from gsn_pymc.series.special import dot
@@ -12,6 +13,7 @@ _MOST_DENSE = 100
 """With more shared coordinates, warm-up has too few draws to learn their correlations."""
 
 
+@borrowed
 class Metric(NamedTuple):
     """Maps standard Normal noise to a displacement, at a cost that is linear in the levels."""
 

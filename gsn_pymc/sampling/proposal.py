@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import jit, jit_inner
 
 
+@borrowed
 class Proposal(NamedTuple):
     """Build one with ``make_proposal``."""
 

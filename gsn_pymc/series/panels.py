@@ -9,12 +9,13 @@ enough to such a polynomial is checked at each use, from its last Chebyshev coef
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from gsn_pymc.jit import jit
+from gsn_pymc.jit import jit, jit_sum
+from gsn_pymc.series.special import dot
 
 ORDER = 32
 NODES = chebyshev.chebpts2(ORDER)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(NODES, ORDER - 1))
-LAST_COEFFICIENTS = _TO_COEFFICIENTS[-4:].copy()
+LAST_COEFFICIENTS, _FROM_MOMENTS = _TO_COEFFICIENTS[-4:].copy(), _TO_COEFFICIENTS.T.copy()
 
 FEWEST_POINTS = 3 * ORDER
 """A panel with fewer points is summed directly."""
@@ -27,54 +28,71 @@ WORTHWHILE = 400
 START, STOP, NEXT, CENTRE, RADIUS, IS_EVEN, WEIGHTS = range(7)
 PANEL_SIZE = WEIGHTS + ORDER
 
-_LEAVES = 2048
+_LEAVES, _DEEPEST = 2048, 200
 _CHUNK = 256
 
 
-def add_panels(
-    rows: list[np.ndarray], points: np.ndarray, weights: np.ndarray, changes: np.ndarray, first: int
-) -> None:
+def panels_of(points: np.ndarray, weights: np.ndarray, changes: np.ndarray) -> np.ndarray:
     """Summarise sorted points, in one pass over them.
 
-    ``changes`` says where the next point's interval has another shape, and ``first`` is the
-    position of the first point among all.
+    ``changes`` says where the next point's interval has another shape.
     """
-    leaf_size = max(2 * FEWEST_POINTS, len(points) // _LEAVES)
+    leaf_size, spans = max(2 * FEWEST_POINTS, len(points) // _LEAVES), list[list[int]]()
 
-    def add(start: int, stop: int, depth: int) -> np.ndarray:
-        row = np.empty(PANEL_SIZE)
-        rows.append(row)
-        radius = (points[stop - 1] - points[start]) / 2
-        centre = points[start] + radius
-        if stop - start <= leaf_size or depth == 200:
-            offsets, masses = points[start:stop] - centre, weights[start:stop]
-        else:
-            middle = start + max(1, int(np.searchsorted(points[start:stop], centre)))
-            # To a polynomial, the halves' weighted nodes are as good as their points.
-            halves = np.array([add(start, middle, depth + 1), add(middle, stop, depth + 1)])
-            offsets = (halves[:, [CENTRE]] - centre + halves[:, [RADIUS]] * NODES).ravel()
-            masses = halves[:, WEIGHTS:].ravel()
-        is_even = not changes[start : stop - 1].any()
-        row[:WEIGHTS] = first + start, first + stop, len(rows), centre, radius, is_even
-        row[WEIGHTS:] = _moments(offsets / (radius or 1.0), masses) @ _TO_COEFFICIENTS
-        return row
+    def split(start: int, stop: int, depth: int) -> None:
+        spans.append(span := [start, stop])
+        if stop - start > leaf_size and depth < _DEEPEST:
+            centre = points[start] + (points[stop - 1] - points[start]) / 2
+            middle = start + max(1, int(points[start:stop].searchsorted(centre)))
+            split(start, middle, depth + 1)
+            split(middle, stop, depth + 1)
+        span.append(len(spans))
 
-    add(0, len(points), 0)
+    split(0, len(points), 0)
+    panels, (starts, stops, _) = np.empty((len(spans), PANEL_SIZE)), np.transpose(spans)
+    panels[:, :CENTRE], panels[:, RADIUS] = spans, (points[stops - 1] - points[starts]) / 2
+    panels[:, CENTRE], breaks = points[starts] + panels[:, RADIUS], np.flatnonzero(changes)
+    panels[:, IS_EVEN] = breaks.searchsorted(starts) == breaks.searchsorted(stops - 1)
+    _fill_weights(panels, np.ascontiguousarray(points), np.ascontiguousarray(weights))
+    return panels
 
 
 @jit
-def _moments(positions: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """Return the sums of mass * T_j(position)."""
-    moments, previous, current = np.zeros(ORDER), np.empty(_CHUNK), np.empty(_CHUNK)
-    for first in range(0, len(positions), _CHUNK):
-        chunk = positions[first : first + _CHUNK]
-        for i in range(len(chunk)):
-            # The recurrence starts from T_(-1) = T_1 and T_0.
-            previous[i], current[i] = masses[first + i] * chunk[i], masses[first + i]
+def _fill_weights(panels: np.ndarray, points: np.ndarray, weights: np.ndarray) -> None:
+    """Work from the leaves up. To a polynomial, the halves' nodes are as good as their points."""
+    work = np.empty((4, _CHUNK))
+    positions, previous, current, moments = work[0], work[1], work[2], work[3, :ORDER]
+    for row in range(len(panels) - 1, -1, -1):
+        panel, is_leaf = panels[row], panels[row, NEXT] == row + 1
+        start, stop = (int(panel[START]), int(panel[STOP])) if is_leaf else (0, 2 * ORDER)
         for j in range(ORDER):
-            total = 0.0
-            for i in range(len(chunk)):
-                total += current[i]
-                previous[i], current[i] = current[i], 2 * chunk[i] * current[i] - previous[i]
-            moments[j] += total
-    return moments
+            moments[j] = 0.0
+        for first in range(start, stop, _CHUNK):
+            size = min(_CHUNK, stop - first)
+            for i in range(size):
+                if is_leaf:
+                    offset, current[i] = points[first + i] - panel[CENTRE], weights[first + i]
+                else:
+                    half, node = row + 1 if i < ORDER else int(panels[row + 1, NEXT]), i % ORDER
+                    offset = (
+                        panels[half, CENTRE] - panel[CENTRE] + panels[half, RADIUS] * NODES[node]
+                    )
+                    current[i] = panels[half, WEIGHTS + node]
+                positions[i] = offset / (panel[RADIUS] or 1.0)
+                previous[i] = current[i] * positions[i]
+            _add_moments(positions[:size], previous, current, moments)
+        for j in range(ORDER):
+            panel[WEIGHTS + j] = dot(moments, _FROM_MOMENTS[j])
+
+
+@jit_sum
+def _add_moments(
+    positions: np.ndarray, previous: np.ndarray, current: np.ndarray, moments: np.ndarray
+) -> None:
+    """Add the sums of mass * T_j(position), given those terms for j = -1 and 0."""
+    for j in range(ORDER):
+        total = 0.0
+        for i in range(len(positions)):
+            total += current[i]
+            previous[i], current[i] = current[i], 2 * positions[i] * current[i] - previous[i]
+        moments[j] += total

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import b1, f8, i8, types
 
-from gsn_pymc.series.panels import PANEL_SIZE, WEIGHTS, WORTHWHILE, add_panels
+from gsn_pymc.codegen import borrowed
+from gsn_pymc.series.panels import NEXT, PANEL_SIZE, WEIGHTS, WORTHWHILE, panels_of
 
 STRATUM, X, BELOW, ABOVE, WIDTH, WEIGHT = range(6)
 """The fields of an observation, which stands for the interval (X - BELOW, X + ABOVE].
@@ -27,6 +28,7 @@ _RUNS, _ROWS_FOR_RUNS = 8, 60
 VECTOR, MATRIX = f8[::1], f8[:, ::1]
 
 
+@borrowed
 class Tally(NamedTuple):
     """Distinct observations, with a row for each field."""
 
@@ -59,16 +61,18 @@ def merged(*fields: Any) -> np.ndarray:
 
 def panels_for(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Return the panels of sorted parts that are laid end to end."""
-    panels: list[np.ndarray] = []
-    offset = 0
+    panels, offset, rows = [np.empty((0, PANEL_SIZE))], 0, 0
     for part in parts:
         edges = np.searchsorted(part[STRATUM], np.arange(part[STRATUM, -1:].sum() + 2))
         for stratum in np.flatnonzero(np.diff(edges) >= WORTHWHILE):
             run = part[:, edges[stratum] : edges[stratum + 1]]
             changes = (run[BELOW:WEIGHT, 1:] != run[BELOW:WEIGHT, :-1]).any(axis=0)
-            add_panels(panels, run[X], run[WEIGHT], changes, offset + edges[stratum])
+            panels.append(own := panels_of(run[X], run[WEIGHT], changes))
+            own[:, :NEXT] += offset + edges[stratum]
+            own[:, NEXT] += rows
+            rows += len(own)
         offset += part.shape[1]
-    return np.reshape(panels, (-1, PANEL_SIZE))
+    return np.vstack(panels)
 
 
 def thinning(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
