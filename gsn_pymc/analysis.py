@@ -15,7 +15,7 @@ from gsn_pymc.data.selection import plain_formulas, select
 from gsn_pymc.model.keywords import Keywords, response_first
 from gsn_pymc.model.presets import with_symmetry
 from gsn_pymc.model.priors import Priors, as_priors
-from gsn_pymc.sampling.fit import METHODS
+from gsn_pymc.sampling.plan import METHODS
 
 
 class _Builder(NamedTuple):

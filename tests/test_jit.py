@@ -10,7 +10,7 @@ import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
 import gsn_pymc
-from gsn_pymc.sampling.fit import METHODS
+from gsn_pymc.sampling.plan import METHODS
 from gsn_pymc.series.elementwise import log_likelihood_hessian
 from gsn_pymc.stats import geomskewnorm
 

@@ -8,9 +8,9 @@ import gsn_pymc
 
 PACKAGE = Path(gsn_pymc.__file__).parent
 ORDER = [
-    *("exceptions", "jit", "threads", "progress", "parallel", "series", "data", "seeds", "model"),
-    *("search", "stats", "results", "sampling", "comparison", "plots", "pymc", "datasets"),
-    *("analysis", "cli"),
+    *("exceptions", "codegen", "jit", "threads", "progress", "parallel", "series", "data"),
+    *("seeds", "model", "search", "stats", "results", "sampling", "comparison", "plots", "pymc"),
+    *("datasets", "analysis", "cli"),
 ]
 
 

@@ -1,7 +1,7 @@
 """Telling the user when a run cannot be trusted, and what to do about it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -12,6 +12,15 @@ from gsn_pymc.search.estimate import entry_labels
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MAX_DIVERGENT = 0.001
+
+
+class Diagnosis(NamedTuple):
+    """A run's problems in words, its worst R-hat, and which kinds of problem it has."""
+
+    problems: list[str]
+    r_hat: float
+    has_mixed: bool
+    has_diverged: bool
 
 
 def diagnostics(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,19 +44,19 @@ def diagnostic_problems(names: Any, ess: Any, r_hat: Any) -> list[str]:
     return problems
 
 
-def _is_clearly_fine(draws: np.ndarray) -> bool:
+def _are_clearly_fine(draws: np.ndarray) -> np.ndarray:
     """Screen the plain ranks with a wide margin: the full diagnostics slow a short fit."""
     if draws[0].size < 6 * MIN_ESS or len(draws[0]) == 1:
-        return False
+        return np.zeros(len(draws), bool)
     flat = draws.reshape(len(draws), -1)
     ranks: np.ndarray = np.empty(flat.shape)
     np.put_along_axis(ranks, flat.argsort(axis=1), np.arange(flat.shape[1]), axis=1)
     ranks = ranks.reshape(draws.shape)
-    if not (array_stats.ess(ranks, method="mean") > ranks[0].size / 2).all():
-        return False
     # Folded ranks catch chains that agree on the centre but not on the spread.
-    both = np.concatenate([ranks, np.abs(ranks - flat.shape[1] / 2)])
-    return bool((array_stats.rhat(both, method="split") < 1.003).all())
+    r_hats = array_stats.rhat(np.array([ranks, np.abs(ranks - flat.shape[1] / 2)]), method="split")
+    return (array_stats.ess(ranks, method="mean") > ranks[0].size / 2) & (r_hats < 1.003).all(
+        axis=0
+    )
 
 
 def by_entry(variables: Labelled, coords: Mapping[str, Any]) -> tuple[list[str], np.ndarray]:
@@ -66,16 +75,15 @@ def is_varying(draws: np.ndarray) -> np.ndarray:
     return np.ptp(draws, axis=(1, 2)) > 1e-14 * np.abs(draws).max(axis=(1, 2))
 
 
-def convergence_problems(
-    variables: Labelled, coords: Mapping[str, Any], diverging: Any
-) -> list[str]:
-    """Describe what is wrong with a run."""
+def diagnose(variables: Labelled, coords: Mapping[str, Any], diverging: Any) -> Diagnosis:
+    """Find what is wrong with a run."""
     labels, draws = by_entry(variables, coords)
-    varies, problems = is_varying(draws), []
-    if not varies.any():
-        return ["The chains did not move."]
-    if not _is_clearly_fine(draws[varies]):
-        problems = diagnostic_problems(np.array(labels)[varies], *diagnostics(draws[varies]))
-    if diverging is not None and diverging.mean() > MAX_DIVERGENT:
-        problems.append(f"{diverging.sum():.0f} draws ended in a divergence.")
-    return problems
+    if not len(rows := np.flatnonzero(is_varying(draws))):
+        return Diagnosis(["The chains did not move."], np.inf, False, False)
+    problems, r_hat = list[str](), np.ones(1)
+    if len(rows := rows[~_are_clearly_fine(draws[rows])]):
+        ess, r_hat = diagnostics(draws[rows])
+        problems = diagnostic_problems(np.array(labels)[rows], ess, r_hat)
+    has_diverged = diverging is not None and bool(diverging.mean() > MAX_DIVERGENT)
+    divergences = [f"{diverging.sum():.0f} draws ended in a divergence."] if has_diverged else []
+    return Diagnosis(problems + divergences, r_hat.max(), not problems, has_diverged)

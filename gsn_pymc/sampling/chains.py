@@ -149,7 +149,7 @@ class MetropolisChain(Chain):
 
 
 class NutsOptions(NamedTuple):
-    """``thin`` is the number of transitions for each draw after warm-up."""
+    """``thin`` is the number of transitions for each draw."""
 
     target_accept: float
     max_treedepth: int = 10
@@ -204,7 +204,7 @@ class NutsChain(Chain):
         self.refused += refused
         if size and self.done + size in self.pauses()[:-1]:
             leaps = np.concatenate(self.leaps)
-            self.has_sketch &= self.refused < _MOST_REFUSED * len(leaps)
+            self.has_sketch &= self.refused < _MOST_REFUSED * len(leaps) * self.options.thin
             self.metric = self.metric.adapted(*leaps.transpose(1, 0, 2))
             self.step_size = start_step_size(math.exp(self.step_size.log_mean))
             self.leaps, self.refused = [], 0
@@ -283,7 +283,7 @@ def _run_nuts(
     is_exact, refused = sketch.tally.known == target.tally.known, 0
     for i in range(len(batch.points)):
         row, diverging = batch.statistics[i], 0.0
-        for _ in range(1 if is_tuning else options.thin):
+        for _ in range(options.thin):
             state, jumped = jump(rng, target, jumps, state)
             # A random step keeps paths from closing, and lets some into narrow places.
             step = math.exp(

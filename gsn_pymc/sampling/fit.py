@@ -2,9 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,24 +16,17 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.presets import describe_any
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import to_values
-from gsn_pymc.results.convergence import MAX_DIVERGENT, MIN_ESS, convergence_problems
+from gsn_pymc.results.convergence import MIN_ESS, Diagnosis, diagnose
 from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.results.tree import require_memory, to_datatree
-from gsn_pymc.sampling.adaptation import MOST_MOVES
 from gsn_pymc.sampling.advice import check_fit
-from gsn_pymc.sampling.chains import GibbsChain, JumpChain, MetropolisChain, NutsChain
 from gsn_pymc.sampling.driver import run_chains
 from gsn_pymc.sampling.landscape import Landscape
+from gsn_pymc.sampling.plan import METHODS, Method, plan
 from gsn_pymc.search.posterior import Posterior, posterior_of, require_plain, settled_vectors
 from gsn_pymc.seeds import as_generator
 
-type Method = Literal["auto", "nuts", "mh", "gibbs"]
-
-METHODS: tuple[Method, ...] = ("auto", "nuts", "mh", "gibbs")
-_CHAINS = {"nuts": NutsChain, "mh": MetropolisChain, "gibbs": GibbsChain}
 _MENDS = {"mh": 'Use method="auto".'}
-_FEW_PARAMETERS, _MOST_FIRST_MOVES = 5, 10
-"""With so few, a proposal that has a thin spot still beats NUTS by far."""
 
 
 def fit(
@@ -112,17 +105,17 @@ def fit(
         raise ValueError("priors fixes every parameter, so there is nothing to sample.")
 
     landscape = Landscape(posterior)
-    named: dict[str, np.ndarray] = {}
-    for kind, options in _plan(landscape, method, named):
+    runs: list[Diagnosis] = []
+    for kind, options in plan(landscape, method, runs):
         warm_up = kind.warm_up if tune is None else tune
         running = [kind(landscape, child, warm_up, **options) for child in rng.spawn(chains)]
         points, statistics, counts = run_chains(running, draws, kept_counts, progressbar)
         values = to_values(landscape.target, points.reshape(-1, points.shape[2]))
         values = values.reshape(*points.shape[:2], -1)
         variables = posterior.reported(values)
-        named.clear()
-        named |= dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
-        problems = convergence_problems(variables, posterior.model.coords, named.get("diverging"))
+        named = dict(zip(kind.statistics, np.moveaxis(statistics, 2, 0), strict=True))
+        runs.append(diagnose(variables, posterior.model.coords, named.get("diverging")))
+        problems = runs[-1].problems
         # More moves cannot make up for too few draws, and Ctrl-C asks for no more.
         if not problems or chains * draws < 2 * MIN_ESS or points.shape[1] < draws:
             break
@@ -149,28 +142,6 @@ def fit(
     if misfit and warn:
         warnings.warn(misfit, MisfitWarning, stacklevel=2)
     return idata
-
-
-def _plan(
-    landscape: Landscape, method: Method, last: dict[str, np.ndarray]
-) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Yield the samplers to try until one converges. ``last`` holds the last run's statistics."""
-    if method != "auto":
-        yield _CHAINS[method], {}
-        return
-    jumps = landscape.jumps
-    is_small = landscape.has_proposal and len(landscape.modes[0].point) <= _FEW_PARAMETERS
-    is_good = landscape.has_proposal and jumps.moves < MOST_MOVES
-    first = min(jumps.moves, _MOST_FIRST_MOVES) if is_small else jumps.moves
-    if is_small or is_good:
-        yield JumpChain, {"jumps": jumps._replace(moves=first)}
-    if is_good:
-        yield JumpChain, {"jumps": jumps._replace(moves=min(5 * first, 2 * MOST_MOVES))}
-    # In so few dimensions a long path is only lost among narrow teeth.
-    short: dict[str, Any] = {"max_treedepth": 6} if is_small else {}
-    yield NutsChain, short
-    has_diverged = last["diverging"].mean() > MAX_DIVERGENT
-    yield NutsChain, short | ({"target_accept": 0.995, "thin": 2} if has_diverged else {"thin": 3})
 
 
 def compare_samplers(

@@ -131,7 +131,7 @@ class Landscape[M: Model]:
             return 0.99
         if self.has_proposal:
             return 0.8 if self.jumps.moves == 1 else 0.9
-        return 0.85 if self.posterior.model.local_shape[1] > _MANY_GROUPS else 0.95
+        return 0.8 if self.posterior.model.local_shape[1] > _MANY_GROUPS else 0.95
 
     @property
     def _has_funnel(self) -> bool:

@@ -125,10 +125,10 @@ def test_nuts_keeps_the_law(rng, target):
 
 
 def test_the_check_notices_a_nuts_that_ignores_the_weights(rng, target):
-    source = inspect.getsource(nuts.nuts.py_func).replace("@jit", "@numba.njit")
+    source = inspect.getsource(nuts.nuts.py_func)
     broken = source.replace("math.exp(min(own_weight - log_weight, 0.0))", "0.5")
     assert broken != source
-    exec(broken, namespace := vars(nuts) | {"numba": numba})
+    exec(broken, namespace := dict(vars(nuts)))
     assert not follows_prior(after_nuts(rng, target, namespace["nuts"]))
 
 
@@ -159,7 +159,7 @@ def test_gibbs_keeps_the_law_under_the_default_prior(rng):
 
 
 def test_the_check_notices_a_missing_gibbs_correction(rng):
-    source = inspect.getsource(gibbs.update_given_counts.py_func).replace("@jit", "@numba.njit")
+    source = inspect.getsource(gibbs.update_given_counts.py_func)
     nothing = numba.njit(lambda prior, sigma: 0.0)
-    exec(source, namespace := vars(gibbs) | {"numba": numba, "log_sigma_correction": nothing})
+    exec(source, namespace := vars(gibbs) | {"log_sigma_correction": nothing})
     assert not follows_prior(after_gibbs(rng, namespace["update_given_counts"], 0.0))

@@ -96,7 +96,7 @@ def test_recovers_the_truth_and_serves_the_workflow(make, shape, seed):
     is_quick = (shape, seed) == RUNS[0]
     options = UNCOMPILED if is_quick else {}
     with model:
-        idata = pm.sample(**QUIET | ({"tune": 300} if is_quick else {"chains": 4}))
+        idata = pm.sample(**QUIET | {"chains": 4} | ({"tune": 300} if is_quick else {}))
         few = idata.isel(draw=range(200), missing_dims="ignore")
         pm.compute_log_likelihood(few, progressbar=False, **options)
         (name,) = few.log_likelihood.data_vars
