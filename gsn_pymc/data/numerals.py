@@ -1,5 +1,6 @@
 """Numbers as spreadsheets and people write them, a column of cells at a time."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -35,7 +36,8 @@ def is_missing(cell: str) -> bool:
 
 def are_missing(cells: pd.Series) -> np.ndarray:
     """Apply ``is_missing`` to a column."""
-    missing = (~cells.between("-", ":")).to_numpy(bool, copy=True)  # a quick screen
+    first = first_bytes(cells)
+    missing = (first < ord("-")) | (first > ord("9"))  # a quick screen
     missing[missing] = cells[missing].str.strip().str.lower().isin(_MISSING)
     return missing
 
@@ -62,7 +64,26 @@ def decimal_marks(cells: pd.Series) -> list[str]:
 
 def has_mark(cells: pd.Series, mark: str) -> np.ndarray:
     """Say which cells hold a point, or a comma."""
+    if not any((text == ord(mark)).any() for text, _ in _runs(cells)):  # a quick screen
+        return np.zeros(len(cells), bool)
     return cells.str.contains(mark, regex=False).to_numpy(bool)
+
+
+def first_bytes(cells: pd.Series) -> np.ndarray:
+    """Return the first byte of each cell, or zero for an empty one."""
+    firsts = (
+        text.take(edges[:-1], mode="clip") * (edges[1:] > edges[:-1])
+        for text, edges in _runs(cells)
+    )
+    return np.concatenate([np.empty(0, np.uint8), *firsts])
+
+
+def _runs(cells: pd.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the bytes of consecutive cells, and the cells' edges in them, without a copy."""
+    for run in pa.chunked_array(pa.array(cells, pa.string())).chunks:
+        _, edges, text = run.buffers()
+        edges = np.frombuffer(edges, np.int32, len(run) + 1, 4 * run.offset)
+        yield np.frombuffer(text or b"\0", np.uint8), edges
 
 
 def parse(cells: pd.Series, mark: str) -> np.ndarray:

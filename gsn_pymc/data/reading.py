@@ -16,7 +16,7 @@ from bs4 import UnicodeDammit
 from pyarrow import csv
 
 from gsn_pymc.data.header import Header, find_delimiter, find_header, split
-from gsn_pymc.data.numerals import INSPECTED, TEXT
+from gsn_pymc.data.numerals import INSPECTED, TEXT, first_bytes
 from gsn_pymc.data.table import Table
 
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|count):?", re.IGNORECASE)
@@ -51,6 +51,8 @@ def read_table(path: str | Path, decimal: str | None = None) -> Table:
 
 def with_encoding(data: bytes) -> tuple[bytes, str]:
     """Take off a byte-order mark; name the encoding by that, or as UTF-8, or as Windows-1252."""
+    if data.isascii():  # decoding would take a third of the time to read it
+        return data, "utf-8"
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     return found.markup, found.original_encoding or "utf-8"
 
@@ -129,9 +131,7 @@ def _cells(data: bytes, encoding: str, header: Header, delimiter: str, source: s
 
 
 def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    blank = np.flatnonzero(
-        (cells[0] < "!").to_numpy(bool)
-    )  # a quick screen: empty, or after a space
+    blank = np.flatnonzero(first_bytes(cells[0]) <= ord(" "))  # a quick screen
     for _, own in cells.items() if len(blank) else ():
         blank = blank[(own.iloc[blank].str.strip() == "").to_numpy(bool)]
     return cells.drop(cells.index[blank]) if len(blank) else cells
