@@ -15,6 +15,7 @@ from gsn_pymc.model.coordinates import Space, fold_gradient, unfold
 from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
 from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
 from gsn_pymc.model.pooling import GROUPS
+from gsn_pymc.series.cells import CELL_SIZE
 from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
 from gsn_pymc.threads import by_threads
 
@@ -133,6 +134,7 @@ def survey(target: Target, points: np.ndarray, gradient: bool = True, keep: bool
         )
 
     cost = len(points) * max(target.tally.observations.shape[1], len(target.predictors.design))
+    cost *= CELL_SIZE if target.tally.rounded_below == math.inf else 1
     logs = np.hstack(by_threads(of, len(points), target.likelihood and cost > _WORTH_THREADS))
     return Survey(logs[0], gradients, logs[1], logs[2], work)
 

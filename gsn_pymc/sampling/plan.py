@@ -1,5 +1,6 @@
 """Which samplers ``fit`` tries, in turn, until one converges."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -42,6 +43,8 @@ def plan(landscape: Landscape, method: Method, runs: list[Diagnosis]) -> Plan:
 def _jumps(landscape: Landscape, is_small: bool) -> Plan:
     jumps = landscape.jumps
     first = min(jumps.moves, _MOST_FIRST_MOVES) if is_small else jumps.moves
+    if landscape.target.tally.rounded_below == math.inf and first == 2:
+        first = 1  # rounding cells make a move dear, and so good a proposal seldom needs a second
     if first < MOST_MOVES:
         yield JumpChain, {"jumps": jumps._replace(moves=first)}
     if jumps.moves < MOST_MOVES:
