@@ -1,6 +1,6 @@
 """Where each observation lies in its own law, allowing for how it was recorded."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from gsn_pymc.seeds import as_generator
 
 _VALUES = 400_000
 """Residuals average over as many draws as give this many values, and over 5 to 200."""
+
+_FAR_UP = 0.99
+"""Above this level, the upper tail is worked out by itself, to keep its digits."""
 
 
 class Position(NamedTuple):
@@ -35,10 +38,13 @@ def position(laws: Laws, sample: Sample, sigma: float = 0.0) -> Position:
     low, high = sample.truncated_below, sample.truncated_above
     lower, upper = sample.bounds(np.where(sample.is_zero(sample.values), 0.0, sigma))
     in_sight = laws.mass(low, high) if sample.is_truncated else 0.0
-    below, above = (
-        np.where(start < stop, np.exp(laws.mass(start, stop) - in_sight), 0.0)
-        for start, stop in ((low, lower), (upper, high))
-    )
+
+    def share(start: Any, stop: Any) -> np.ndarray:
+        return np.where(start < stop, np.exp(laws.mass(start, stop) - in_sight), 0.0)
+
+    below = share(low, lower)
+    is_rest = (lower == upper) & (below < _FAR_UP)
+    above = np.where(is_rest, 1 - below, share(np.where(is_rest, np.inf, upper), high))
     within = np.where(lower < upper, (1 - below - above).clip(0), 0.0)
     if laws.zero_probability is None:
         return Position(below, within, above)
