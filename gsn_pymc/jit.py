@@ -153,7 +153,7 @@ class Linked:
     contiguous, and the function must not raise. ``calls`` is another one that it needs.
     """
 
-    def __init__(self, function: Any, signature: Any, calls: "Linked | None" = None) -> None:
+    def __init__(self, function: Any, signature: Any, calls: Linked | None = None) -> None:
         self._function, self._signature, self._calls = function, signature, calls
         self._address = 0
         # The Ops also use it as their key in PyTensor's cache.

@@ -160,7 +160,7 @@ class GeomSkewNorm(rv_continuous):
         loc = scale * estimate.location if loc is None else loc
         return estimate.mu, estimate.sigma, estimate.p, loc, scale
 
-    def freeze(self, *args: Any, **kwds: Any) -> "FrozenGeomSkewNorm":
+    def freeze(self, *args: Any, **kwds: Any) -> FrozenGeomSkewNorm:
         """Fix the parameters."""
         return FrozenGeomSkewNorm(self, *args, **kwds)
 

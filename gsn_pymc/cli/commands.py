@@ -68,7 +68,7 @@ def predict(options: Namespace) -> None:
     stored = io.BytesIO(options.result.read_bytes())
     try:
         idata = xr.open_datatree(stored, engine="h5netcdf").load()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ValueError(f"{options.result} is not a whole netCDF file.") from None
     rows = None
     if options.file:

@@ -132,7 +132,7 @@ class Encoder:
         for row in {0, len(numbers) - 1, *numbers.idxmin(), *numbers.idxmax()}:
             try:
                 alone = self._encoded(self._fitted.iloc[[row]].reset_index(drop=True), "data")
-            except (ValueError, FormulaicError, DataMismatchWarning):
+            except ValueError, FormulaicError, DataMismatchWarning:
                 return False
             if not (np.abs(alone - self.matrix[row]) <= slack).all():
                 return False

@@ -62,7 +62,7 @@ def _first_sheet(data: bytes, source: str, notes: list[str]) -> bytes:
         with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
             first, *others = book.sheet_names
             sheet = pd.read_excel(book, first, header=None, dtype=str, keep_default_na=False)
-    except (zipfile.BadZipFile, KeyError):
+    except zipfile.BadZipFile, KeyError:
         raise ValueError(f"{source} is not an Excel workbook.") from None
     if others:
         notes.append(f"Read the sheet {first!r}, and not {others}.")

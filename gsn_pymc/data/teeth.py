@@ -42,18 +42,18 @@ class Teeth(NamedTuple):
         """How far zero is from the nearest tooth."""
         return abs(math.remainder(self.origin, self.spacing))
 
-    def widest(self, held: np.ndarray) -> "Teeth":
+    def widest(self, held: np.ndarray) -> Teeth:
         """Leave out the teeth between these, if they follow each other at a regular stride."""
         stride = np.gcd.reduce((held - held[0]).astype(int))
         return Teeth(stride * self.spacing, self.origin + held[0] * self.spacing)
 
-    def divide(self, wider: "Teeth", span: float) -> bool:
+    def divide(self, wider: Teeth, span: float) -> bool:
         """Say whether these are a low harmonic of the wider teeth, as far as a span can tell."""
         multiple = round(wider.spacing / self.spacing)
         drift = span / self.spacing - multiple * span / wider.spacing
         return multiple < 7 and abs(drift) < 0.25 * multiple
 
-    def aligned(self, x: np.ndarray, counts: np.ndarray, widths: np.ndarray) -> "Teeth":
+    def aligned(self, x: np.ndarray, counts: np.ndarray, widths: np.ndarray) -> Teeth:
         """Refit by least squares, to the values in a band that narrows down to the widths."""
         teeth, halvings = self, math.ceil(math.log2(max(self.spacing / widths.min(), 1)))
         for band in self.spacing / 2 ** np.arange(2, halvings + 3, 0.5):

@@ -26,7 +26,7 @@ type Coefficients = tuple[tuple[float, ...], ...]
 
 def _in_fours(coefficients: Iterable[float]) -> Coefficients:
     """Group a polynomial's coefficients for ``_polynomial``, highest powers first."""
-    return tuple(itertools.batched(map(float, coefficients), 4))[::-1]
+    return tuple(itertools.batched(map(float, coefficients), 4, strict=True))[::-1]
 
 
 def _scaled_mills_ratio(y: np.ndarray) -> np.ndarray:

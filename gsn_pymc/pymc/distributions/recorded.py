@@ -61,7 +61,7 @@ class Arguments(NamedTuple):
     @classmethod
     def of(cls, inputs: Sequence[Any]) -> Self:
         """Invert ``flat``."""
-        parts = itertools.batched(inputs[len(_DEFAULTS) :], len(Component._fields))
+        parts = itertools.batched(inputs[len(_DEFAULTS) :], len(Component._fields), strict=True)
         return cls(dict(zip(_DEFAULTS, inputs, strict=False)), [Component(*part) for part in parts])
 
     def flat(self) -> list[Any]:
@@ -72,14 +72,14 @@ class Arguments(NamedTuple):
         value = self.named[name]
         return not (isinstance(value, Constant) and np.all(value.data == _DEFAULTS[name]))
 
-    def recording(self, stand_ins: "Arguments | None" = None) -> Recording:
+    def recording(self, stand_ins: Arguments | None = None) -> Recording:
         """Return the recording, made of ``stand_ins`` or else of shared variables."""
         used = filter(self.uses, RECORDING)
         if stand_ins is None:
             return SymbolicRecording(**{name: at_runtime(self.named[name]) for name in used})
         return SymbolicRecording(**{name: stand_ins.named[name] for name in used})
 
-    def laws(self, stand_ins: "Arguments | None" = None) -> Laws:
+    def laws(self, stand_ins: Arguments | None = None) -> Laws:
         """Return the laws, made of ``stand_ins`` or else of the arguments themselves."""
         named, components = stand_ins or self
         zero = named["zero_probability"] if self.uses("zero_probability") else None

@@ -42,7 +42,7 @@ def _unknown(primals: Any, outputs: Any, tangents: Any) -> Any:
 
 
 def _dot(rows: Any, tangents: Any) -> Any:
-    return sum(map(jnp.multiply, rows, tangents))
+    return sum(map(jnp.multiply, rows, tangents, strict=True))
 
 
 def _rows(kernel: Kernel, *vectors: Any) -> tuple[Any, ...]:
@@ -69,7 +69,9 @@ def _log_likelihood(op: LogLikelihood, **kwargs: Any) -> Any:
     hessian = _with_tangents(partial(_rows, LogLikelihoodHessian.kernel), _unknown)
 
     def push(primals: Any, rows: Any, tangents: Any) -> Any:
-        return tuple(_dot(row, tangents) for row in (rows[1:], *batched(hessian(*primals), 5)))
+        return tuple(
+            _dot(row, tangents) for row in (rows[1:], *batched(hessian(*primals), 5, strict=True))
+        )
 
     return _with_tangents(_with_tangents(partial(_rows, op.kernel), push), push)
 
