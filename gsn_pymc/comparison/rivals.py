@@ -92,8 +92,6 @@ def _gsn_fits(data: Any, recording: dict[str, Any]) -> tuple[dict[str, Fitted], 
                 replace(reformed(plain.model, **changes), is_flat=True), False
             )
     posteriors = dict(zip(posteriors, recorded_alike(list(posteriors.values())), strict=True))
-    if "shifted GSN" in posteriors:
-        posteriors["shifted GSN"].consider(posteriors["GSN"].values)  # which it nests
     fits, sample = {}, posteriors["GSN"].model.sample
     for name, posterior in posteriors.items():
         estimate = estimate_from(posterior)

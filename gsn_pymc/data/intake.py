@@ -64,7 +64,7 @@ def _with_detected_grid(sample: Sample, groups: Sequence[np.ndarray], log: bool)
     grid = grid_by_row(sample.values, *sample.distinct)
     if groups:
         grid = grid_by_group(sample.values, grid, groups)
-    return with_coarseness(sample.recorded_as(**grid._asdict()), groups, log)
+    return with_coarseness(sample.recorded_as(**grid._asdict(), is_detected=True), groups, log)
 
 
 def with_coarseness(sample: Sample, groups: Sequence[np.ndarray], log: bool) -> Sample:
@@ -98,7 +98,9 @@ def _limit(end: Any, unbounded: float, size: int) -> Any:
 
 
 def _truncated(sample: Sample, truncation: Any, name: str) -> Sample:
-    low, high = map(_limit, truncation_ends(truncation), (-math.inf, math.inf), [len(sample)] * 2)
+    low, high = map(
+        _limit, truncation_ends(truncation), (-math.inf, math.inf), [len(sample)] * 2, strict=True
+    )
     shown = "" if np.ndim(low) or np.ndim(high) else f" {truncation}"
     if not np.all(low < high):
         raise ValueError(f"The truncation{shown} must have low < high.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -26,13 +26,15 @@ class Sample(Recording):
     """Observations in the user's order."""
 
     values: np.ndarray
+    # Whether the grid was found from the values, so that a fit may still correct it.
+    is_detected: bool = field(default=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def equals(self, other: "Sample") -> bool:
+    def equals(self, other: Sample) -> bool:
         """Say whether both hold the same observations, recorded in the same way."""
-        names = (field.name for field in fields(self))
+        names = (own.name for own in fields(self) if own.compare)
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 
     def require_complete(self, user: str) -> None:

@@ -17,7 +17,7 @@ from gsn_pymc.search.groups import level_modes
 from gsn_pymc.search.guide import Found, Guide
 from gsn_pymc.search.newton import Mode
 from gsn_pymc.search.pooling import fitted_pooling, rough_pooling, with_held_correlations
-from gsn_pymc.search.spikes import credible_optima, without_spikes
+from gsn_pymc.search.spikes import credible_optima, is_spike, without_spikes
 from gsn_pymc.search.terms import guide_for, smooth_guesses
 from gsn_pymc.search.vectors import vector_guide
 
@@ -75,7 +75,7 @@ def find_modes(model: Model, jacobian: bool = True) -> Found:
     if jacobian:
         modes.sort(key=_less_mass)
     elif isinstance(model, Description):
-        modes = credible_optima(model, target, modes)
+        modes = _over_the_plain(model, target, credible_optima(model, target, modes))
     return Found(modes, to_values(target, points_of(modes)), target.space.pooling)
 
 
@@ -87,6 +87,19 @@ def rough_optimum(model: Description) -> tuple[Target, np.ndarray]:
     best = points[[np.argmax(np.nan_to_num(log_densities(target, points), nan=-np.inf))]]
     modes = climb_from(model, target, best, 0.3)
     return target, modes[0].point if modes else best[0]
+
+
+def _over_the_plain(model: Description, target: Target, modes: list[Mode]) -> list[Mode]:
+    """Let a location do no worse than none. Tied data can hide that optimum from its guesses."""
+    if model.has_rows or model.components > 1 or model.log or not model.location.can_shift:
+        return modes
+    if not model.sample.uses("resolution"):
+        return modes
+    plain = find_modes(model.with_priors(location=None), jacobian=False).values[:1]
+    if not log_densities(target, start := to_points(target, plain))[0] > modes[0].log_density:
+        return modes
+    found = climb_from(model, target, start, 1e-2)
+    return modes if is_spike(model, to_values(target, points_of(found))[0]) else found
 
 
 def _less_mass(mode: Mode) -> float:

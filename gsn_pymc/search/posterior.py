@@ -9,19 +9,18 @@ from scipy import special
 
 from gsn_pymc.data.heaps import CHANCE
 from gsn_pymc.model.base import Model
-from gsn_pymc.model.charts import charted, is_unbounded, stretch_unit, to_points
+from gsn_pymc.model.charts import charted, is_unbounded, stretch_unit
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import Keywords, describe
 from gsn_pymc.model.priors import LogUniform, PriorsLike
-from gsn_pymc.model.target import Target, to_values
+from gsn_pymc.model.target import Target
 from gsn_pymc.model.terms import Labelled
 from gsn_pymc.model.vectors import VectorDescription
-from gsn_pymc.search.climbing import climb_from, points_of
 from gsn_pymc.search.components import sorting_key
+from gsn_pymc.search.false_combs import without_false_comb
 from gsn_pymc.search.guide import Found
 from gsn_pymc.search.modes import find_modes
 from gsn_pymc.search.newton import Mode, mode_shares
-from gsn_pymc.search.spikes import is_spike
 from gsn_pymc.search.vectors import conditional_sds
 
 NOTABLE_SHARE = 0.02
@@ -29,6 +28,8 @@ NOTABLE_SHARE = 0.02
 
 _LEAST_EXCESS = 0.02
 """Fewer surplus zeros than this share of rounded data do not move a fit."""
+
+_MOST_FALSE_COMBS = 4
 
 
 @dataclass(eq=False)
@@ -81,7 +82,7 @@ class Posterior[M: Model]:
             if mu.size > 1 or not (isinstance(model, Description) and model.is_plain):
                 sds = 2 * sds  # the model's other unknowns widen the ridge
             values = self.found.values[self.notable, : mu.size]
-            units[: mu.size] = list(map(stretch_unit, values.T, sds.T))
+            units[: mu.size] = list(map(stretch_unit, values.T, sds.T, strict=True))
         return units
 
     @cached_property
@@ -90,15 +91,6 @@ class Posterior[M: Model]:
         model = self.model
         is_mixture = isinstance(model, Description) and model.components > 1
         return sorting_key(model, self.values) if is_mixture else 0  # type: ignore[arg-type]
-
-    def consider(self, values: np.ndarray) -> None:
-        """Put the optimum above these values first, if it is higher than any that was found."""
-        target = self.target
-        modes = climb_from(self.model, target, to_points(target, values[None]), 1e-2)
-        if modes and modes[0].log_density > self.modes[0].log_density + 0.1:
-            top = to_values(target, points_of(modes))
-            if not is_spike(self.model, top[0]):
-                self.found = self.found._replace(modes=modes, values=top)
 
     def reported(self, values: np.ndarray) -> Labelled:
         """Return the variables that users read, given values along the last axis."""
@@ -150,7 +142,11 @@ def posterior_of(
     """Decide what only a first fit can: the rounding, and whether rounded zeros are in excess."""
     posterior = settled(Posterior(model, jacobian))
     if zeros is None and not model.has_atom and _has_surplus_zeros(posterior):
-        return settled(Posterior(model.with_priors(zero_probability=(1.0, 1.0)), jacobian))
+        posterior = settled(Posterior(model.with_priors(zero_probability=(1.0, 1.0)), jacobian))
+    for _ in range(_MOST_FALSE_COMBS):
+        if (sample := without_false_comb(posterior.model, posterior.values)) is None:
+            break
+        posterior = settled(Posterior(replace(posterior.model, sample=sample), jacobian))
     return posterior
 
 

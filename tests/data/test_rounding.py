@@ -161,3 +161,17 @@ def test_a_combs_tooth_is_not_refused_as_a_heap(rng, kind):
     for size in (50, 100, 300, 2000) * 10:
         values = comb(rng, kind, size)[0]
         assert len(describe(values)) == size
+
+
+@MAY_BE_LEVEL
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_of_each_value_make_no_comb(seed):
+    rng = np.random.default_rng(seed)
+    x = np.repeat(rng.gamma(3, 1, 60), 6)
+    found = gsn.fit_mle(x, location=True)
+    assert found.p > 0.1 or found.sigma > abs(found.mu) / 10
+
+
+def test_a_resampled_comb_stays_one(rng):
+    x = rng.choice(simulate(rng, 1, 0.005, 0.05, 200), 200)
+    assert_allclose(gsn.fit_mle(x).mu, 1, rtol=0.01)
