@@ -104,6 +104,10 @@ class Model(ABC):
             for v in self.variables
         }
 
+    def maps(self) -> dict[str, np.ndarray]:
+        """Name the arrays that relate reported variables to working ones."""
+        return {}
+
     def hyperparameters(self) -> Labelled:
         """Name each number in the priors."""
         return {

@@ -74,9 +74,12 @@ class Description(Model):
             return f"{parameter}_unsorted"
         if any(term.is_whole for term in self.groups):
             return f"{parameter}_population"
+        return f"{parameter}_centred" if self.centring(parameter) else parameter
+
+    def centring(self, parameter: str) -> list[Coefficients]:
+        """Return the terms at whose mean covariates a scalar is sampled."""
         movers = (parameter, "scale") if parameter in ("mu", "sigma") else (parameter,)
-        is_moved = any(t.origin.any() for t in self.coefficients if t.parameter in movers)
-        return f"{parameter}_centred" if is_moved else parameter
+        return [t for t in self.coefficients if t.parameter in movers and t.origin.any()]
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -139,6 +142,9 @@ class Description(Model):
         for term in self.terms:
             constants |= term.constants()
         return constants
+
+    def maps(self) -> dict[str, np.ndarray]:
+        return {name: array for term in self.coefficients for name, array in term.maps.items()}
 
     def split(self, values: np.ndarray) -> dict[str, np.ndarray]:
         free = super().split(values)

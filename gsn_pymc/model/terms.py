@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +82,20 @@ class Coefficients:
     def dim(self) -> str:
         return qualified(self.parameter, "coefficient")
 
+    @cached_property
+    def mix(self) -> np.ndarray:
+        return np.linalg.inv(self.unmix)
+
+    @property
+    def maps(self) -> dict[str, np.ndarray]:
+        """The arrays that relate ``beta`` to the variables, by name."""
+        keys = "unmix", "mix", "constant", "origin"
+        return {f"{self.name}_{key}": getattr(self, key) for key in keys}
+
+    @property
+    def has_theta(self) -> bool:
+        return bool(self.variables[0].shape)
+
     @property
     def labels(self) -> list[str]:
         return self.design.columns
@@ -117,6 +132,12 @@ class Coefficients:
         if self.constant.any():
             entries = entries - mu[..., None] * lift(self.constant)
         return (lift(self.unmix) * entries[..., None, :]).sum(axis=-1)
+
+    def theta(self, beta: Any, mu: Any, lift: Lift) -> Any:
+        """Invert ``beta``."""
+        size = self.variables[0].size
+        theta = (lift(self.mix)[:size] * beta[..., None, :]).sum(axis=-1)
+        return theta + mu[..., None] * lift(self.constant)[:size] if self.constant.any() else theta
 
 
 def coefficients_of(
@@ -189,8 +210,7 @@ class GroupTerm:
 
     @property
     def coords(self) -> dict[str, Any]:
-        columns, below = self.grouping.design.columns, np.tril_indices(len(self.names), -1)
-        pairs = [f"{columns[j]}, {columns[i]}" for i, j in np.transpose(below)]
+        pairs = pair_labels(self.grouping.design.columns)
         levels = {self.dim: as_coordinate(self.grouping.labels)}
         return levels | {f"{self.stem}_pair": pairs} if self.is_correlated else levels
 
@@ -213,9 +233,7 @@ class GroupTerm:
     def reported(self, free: Mapping[str, Any], xp: Any) -> Labelled:
         result: Labelled = {spread.keyword: ((), free[spread.keyword]) for spread in self.spreads}
         if self.is_correlated:
-            root = self.correlation_root(free, xp)
-            i, j = np.tril_indices(len(self.names), -1)
-            pairs = (root[..., i, :] * root[..., j, :]).sum(axis=-1)
+            pairs = pairs_of(self.correlation_root(free, xp), len(self.names))
             result[f"{self.stem}_corr"] = (f"{self.stem}_pair",), pairs
         return result | {
             name: ((self.dim,), free[name]) for name in self.names if not self.is_whole
@@ -264,19 +282,35 @@ def vine_variable(name: str, size: int, eta: float, reach: float = 2.0) -> Varia
     )
 
 
+def pair_places(size: int) -> np.ndarray:
+    """Return a matrix that numbers the entries under its diagonal, and is zero elsewhere."""
+    places = np.zeros((size, size), dtype=int)
+    places[np.tril_indices(size, -1)] = np.arange(size * (size - 1) // 2)
+    return places
+
+
+def pair_labels(labels: list[Any]) -> list[str]:
+    """Name the entries under a matrix's diagonal."""
+    return [f"{labels[j]}, {labels[i]}" for i, j in np.transpose(np.tril_indices(len(labels), -1))]
+
+
+def pairs_of(root: Any, size: int) -> Any:
+    """Return the entries under a matrix's diagonal, given its Cholesky factor."""
+    i, j = np.tril_indices(size, -1)
+    return (root[..., i, :] * root[..., j, :]).sum(axis=-1)
+
+
 def vine_root(vine: Any, size: int, xp: Any = np) -> Any:
     """Return the Cholesky factor of the correlation matrix that a vine stands for."""
     if size == 1:
         return xp.ones((1, 1))
-    places = np.zeros((size, size), dtype=int)
-    places[np.tril_indices(size, -1)] = np.arange(size * (size - 1) // 2)
-    partial = (2 * vine - 1)[..., places] * np.tri(size, k=-1)
+    partial = (2 * vine - 1)[..., pair_places(size)] * np.tri(size, k=-1)
     log_left = xp.log1p(-(partial**2))
     return (partial + np.eye(size)) * xp.exp((log_left.cumsum(axis=-1) - log_left) / 2)
 
 
-def vine_of(correlations: np.ndarray) -> np.ndarray:
+def vine_of(correlations: Any, size: int, xp: Any = np) -> Any:
     """Invert ``vine_root``, given the correlation matrix."""
-    root, below = np.linalg.cholesky(correlations), np.tril_indices(len(correlations), -1)
-    left = np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1]
-    return (1 + root[below] / np.sqrt(left[below])) / 2
+    root, below = xp.linalg.cholesky(correlations), np.tril_indices(size, -1)
+    left = (root[..., ::-1] ** 2).cumsum(axis=-1)[..., ::-1]
+    return (1 + root[..., *below] / xp.sqrt(left[..., *below])) / 2

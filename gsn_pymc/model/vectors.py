@@ -15,11 +15,20 @@ from gsn_pymc.model.base import Model
 from gsn_pymc.model.likelihood import Predictors
 from gsn_pymc.model.priors import PARAMETERS, Family, Marginal, Priors, PriorsLike, as_priors
 from gsn_pymc.model.target import Target
-from gsn_pymc.model.terms import Labelled, Lift, Variable, vine_root, vine_variable
+from gsn_pymc.model.terms import (
+    Labelled,
+    Lift,
+    Variable,
+    pair_labels,
+    pairs_of,
+    vine_root,
+    vine_variable,
+)
 from gsn_pymc.model.vector_likelihood import linked_vector_likelihood
 from gsn_pymc.series.vectors import MAX_DIMENSIONS
 
 COLUMN, OTHER_COLUMN, ROUNDED_COLUMN = "column", "other_column", "rounded_column"
+COLUMN_PAIR = "column_pair"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +85,8 @@ class VectorDescription(Model):
     @property
     def coords(self) -> dict[str, Any]:
         rounded = {ROUNDED_COLUMN: [self.labels[j] for j in self.coarse]} if self.coarse else {}
-        return {COLUMN: self.labels, OTHER_COLUMN: self.labels} | rounded
+        pairs = {COLUMN_PAIR: pair_labels(self.labels)} if self.labels[1:] else {}
+        return {COLUMN: self.labels, OTHER_COLUMN: self.labels} | pairs | rounded
 
     @property
     def observed(self) -> tuple[tuple[str, ...], np.ndarray]:
@@ -109,6 +119,8 @@ class VectorDescription(Model):
             "corr": (matrix, corr),
             "cov": (matrix, corr * sigma[..., None] * sigma[..., None, :]),
         }
+        if self.labels[1:]:
+            result["correlation"] = (COLUMN_PAIR,), pairs_of(root, len(self.labels))
         if self.coarse:
             result["rounding_error"] = (OBSERVATION, ROUNDED_COLUMN), free["unrounding"].mT
         return result
@@ -153,6 +165,6 @@ def describe_vectors(
     units = list(resolution) if np.ndim(resolution) else [resolution] * len(labels)
     if len(units) != len(labels):
         raise ValueError(f"resolution has {len(units)} entries for {len(labels)} columns.")
-    columns = list(map(as_sample, x.T, units))
+    columns = list(map(as_sample, x.T, units, strict=True))
     by_column = list(map(priors.with_defaults, columns))
     return VectorDescription(columns, labels, by_column, as_positive(eta, "eta"))

@@ -8,16 +8,16 @@ import pymc as pm
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 
-def locals_of(function: Callable[..., Any]) -> dict[str, Any] | None:
-    """Return the local names of the innermost call of a function that is in progress."""
+def locals_of(function: Callable[..., Any]) -> Any:
+    """Return the local names of a function's innermost call in progress, which can be set."""
     code, frame = inspect.unwrap(function).__code__, inspect.currentframe()
     while frame is not None and frame.f_code is not code:
         frame = frame.f_back
-    return frame and dict(frame.f_locals)
+    return frame and frame.f_locals
 
 
 class WorkingAnchor(TensorSharedVariable):
-    """The anchor of a working variable, which the posterior of ``fit`` leaves out.
+    """The anchor of a working variable without a view, which ``fit``'s posterior leaves out.
 
     PyMC's predictions would draw that from its prior without a word, but they read this first.
     """

@@ -6,26 +6,22 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.variable import TensorVariable
 
 import gsn_pymc.pymc.steps.automatic  # noqa: F401  (it registers the steps with pm.sample)
 from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.laws import GROUP_INDEX, to_link
-from gsn_pymc.model.priors import Family
-from gsn_pymc.model.terms import GroupTerm, Variable
+from gsn_pymc.model.laws import GROUP_INDEX
 from gsn_pymc.model.vectors import VectorDescription
-from gsn_pymc.pymc.distributions.anchored import Centred, Pooled, Stretched, anchored
 from gsn_pymc.pymc.distributions.counts import CountRV
 from gsn_pymc.pymc.distributions.gsn import GSN, draw_count
-from gsn_pymc.pymc.distributions.log_uniform import SoftLogUniform
 from gsn_pymc.pymc.distributions.multivariate import MvGSN
 from gsn_pymc.pymc.distributions.recorded import Arguments, RecordedGSN, SymbolicLaws
 from gsn_pymc.pymc.ops.observations import fixed_data
 from gsn_pymc.pymc.ops.runtime import shared
 from gsn_pymc.pymc.recognition import Built, fingerprint
+from gsn_pymc.pymc.variables import add_variables, recorded
 from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.results.record import FORMAT_VERSION, RECORD, VERSION, record_of
 from gsn_pymc.sampling.landscape import Landscape
@@ -35,23 +31,12 @@ from gsn_pymc.series.elementwise import count_moments
 FITTED_OBSERVATION = "fitted_observation"
 """``pm.set_data`` can give a formula new rows, which were not recorded as the fitted ones were."""
 
-_FAMILIES = {
-    Family.NORMAL: pm.Normal,
-    Family.INVERSE_GAMMA: pm.InverseGamma,
-    Family.INVERSE_GAMMA_ON_SQUARE: pm.InverseGamma,
-    Family.BETA: pm.Beta,
-    Family.LOG_UNIFORM: SoftLogUniform,
-    Family.HALF_NORMAL: pm.HalfNormal,
-}
-
 
 def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
     """Express a model in PyMC, with every variable anchored at the dominant mode."""
     description, anchors = posterior.model, Anchors.of(posterior)
-    rows = anchors.by_variable(description)
     coords = description.coords | {OBSERVATION: range(len(description))}
     is_plain = isinstance(description, Description) and not description.has_rows
-    shown = posterior.reported(posterior.values)
     with pm.Model(model=None) as model:
         for dim, labels in coords.items():
             # Labels for a million observations would take longer than the fit.
@@ -61,14 +46,8 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
                 length=len(labels),
             )
         model.add_coord(RECORD, [record_of(description)])
-        _recorded(VERSION, (RECORD,), [FORMAT_VERSION])
-        free = {
-            variable.name: _variable(variable, rows.get(variable.name), variable.name not in shown)
-            for variable in description.variables
-            if variable.marginal.family != Family.POOLED
-        }
-        for term in getattr(description, "groups", ()):
-            free |= _effects(description, term, free, rows)
+        recorded(VERSION, (RECORD,), [FORMAT_VERSION])
+        free = add_variables(posterior, anchors)
         variables = {
             name: model[name]
             if name in model.named_vars
@@ -89,58 +68,10 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
     return model
 
 
-def _recorded(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
-    """Make a constant that results keep in their ``constant_data``."""
-    constant = pt.constant(
-        np.asarray(value, dtype=int if name == GROUP_INDEX else float), name=name
-    )
-    pm.modelcontext(None).register_data_var(constant, dims=dims or None)
-    return constant
-
-
 def _constant(name: str, dims: tuple[str, ...], value: Any) -> TensorVariable:
     """Make the covariates data that ``pm.set_data`` can replace, and the rest constants."""
     is_covariate = dims and name not in (GROUP_INDEX, "resolution")
-    return pm.Data(name, value, dims=dims) if is_covariate else _recorded(name, dims, value)
-
-
-def _variable(variable: Variable, anchor: Any, is_working: bool) -> TensorVariable:
-    name, marginal, shape, dims = variable[:4]
-    if marginal.family == Family.FIXED:
-        return pt.constant(np.full(shape, marginal.a, dtype=float))
-    if marginal.family == Family.CUSTOM:
-        # A copy, so that one distribution can serve several variables and models.
-        prior = change_dist_size(marginal.distribution, shape)
-    elif marginal.family == Family.BETA and marginal.low:
-        prior = pm.Uniform.dist(marginal.low, marginal.high, shape=shape)
-    else:
-        numbers = [
-            _recorded(k, dims[: np.ndim(v)], v) for k, v in marginal.hyperparameters().items()
-        ]
-        prior = _FAMILIES[marginal.family].dist(*numbers, shape=shape or None)
-    transform = Centred(marginal.low, marginal.high) if len(anchor) == 2 else Stretched()
-    return anchored(name, prior, anchor, transform, marginal.keyword == "sigma2", dims, is_working)
-
-
-def _effects(
-    description: Any, term: GroupTerm, free: dict[str, Any], anchors: dict[str, np.ndarray]
-) -> dict[str, TensorVariable]:
-    """Add a term's columns in turn, each Normal given the earlier ones."""
-    sds, root = [free[spread.keyword] for spread in term.spreads], term.correlation_root(free, pt)
-    centre = (
-        to_link(term.parameter, free[description.scalar_name(term.parameter)], pt)
-        if term.is_whole
-        else 0.0
-    )
-    effects = {}
-    whites: list[TensorVariable] = []
-    for j, name in enumerate(term.names):
-        mean = sum((sds[j] * root[j, k] * white for k, white in enumerate(whites)), centre)
-        sd = sds[j] * root[j, j] if j else sds[j]
-        prior = pm.Normal.dist(mean, sd, shape=term.levels)
-        effects[name] = anchored(name, prior, anchors[name], Pooled(), dims=(term.dim,))
-        whites.append((effects[name] - mean) / sd)
-    return effects
+    return pm.Data(name, value, dims=dims) if is_covariate else recorded(name, dims, value)
 
 
 def _observations(
@@ -153,7 +84,7 @@ def _observations(
     for key, value in sample.recording().items():
         if np.ndim(value) and rows not in model.dim_lengths:
             model.add_coord(rows, length=len(sample))
-        named[key] = _recorded(key, (rows,) * np.ndim(value), value)
+        named[key] = recorded(key, (rows,) * np.ndim(value), value)
     named |= {"log": 1.0} if laws.log else {}
     named |= {"zero_probability": laws.zero_probability} if description.has_atom else {}
     if with_counts:

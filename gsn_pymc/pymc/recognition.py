@@ -22,6 +22,7 @@ from pytensor.tensor.variable import TensorVariable
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import PARAMETERS
+from gsn_pymc.model.views import views_of
 from gsn_pymc.pymc.distributions.anchored import Centred
 from gsn_pymc.pymc.placement import Placement
 from gsn_pymc.results.anchors import Anchors
@@ -95,8 +96,9 @@ def recognise(model: pm.Model) -> Recognised | None:
 
 def _recognised(model: pm.Model, observed: TensorVariable, built: Built) -> Recognised | None:
     description, variables, fixed = built.landscape.posterior.model, [], {}
+    names = {name: view.name for name, view in views_of(description).items()}
     for variable in description.variables:
-        own = model.named_vars.get(variable.name)
+        own = model.named_vars.get(names.get(variable.name, variable.name))
         if variable.is_free and isinstance(model.rvs_to_transforms.get(own), Centred):
             variables.append(own)
         elif own is not None:
@@ -117,9 +119,9 @@ def _recognised(model: pm.Model, observed: TensorVariable, built: Built) -> Reco
                 return None
             built.edited = {key: Landscape(Posterior(edited))}
         landscape = built.edited[key]
-    names = [model.rvs_to_values[variable].name for variable in variables]
+    value_names = [model.rvs_to_values[variable].name for variable in variables]
     is_whole = fingerprint(model) == built.fingerprint
-    placement = Placement(landscape, built.anchors, names)
+    placement = Placement(landscape, built.anchors, value_names)
     return Recognised(placement, variables, observed, is_whole, landscape is built.landscape)
 
 

@@ -10,8 +10,9 @@ from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import Family, Marginal
+from gsn_pymc.model.views import views_of
 from gsn_pymc.results.rows import model_of
-from gsn_pymc.results.tree import DRAW_DIMS, WORKING, require_memory, stored
+from gsn_pymc.results.tree import DRAW_DIMS, WORKING, require_memory
 from gsn_pymc.seeds import as_generator
 
 
@@ -20,16 +21,23 @@ def add_log_prior(idata: xr.DataTree) -> xr.DataTree:
 
     Group effects are left out: their population is part of the model, and no prior to be scaled.
     """
-    logs = {}
-    for variable in model_of(idata, needs_priors=True).variables:
-        if variable.is_free and variable.marginal.family != Family.POOLED:
-            name = variable.name
-            draws: Any = (
-                idata["posterior"][name]
-                if stored(idata, WORKING, name) is None
-                else idata[WORKING][name]
-            )
-            logs[name] = draws.copy(data=_log_density(variable.marginal, draws.to_numpy()))
+    model, logs = model_of(idata, needs_priors=True), {}
+    views, groups = (
+        views_of(model),
+        [own for own in ("posterior", WORKING) if own in idata.children],
+    )
+    draws: Any = {name: v for group in groups for name, v in idata[group].data_vars.items()}
+    known = {v.name: np.asarray(v.marginal.a) for v in model.variables if not v.is_free}
+    known |= model.maps() | {name: variable.to_numpy() for name, variable in draws.items()}
+    for name, marginal, *_ in model.variables:
+        if marginal.family in (Family.FIXED, Family.POOLED):
+            continue
+        if view := views.get(name):
+            own = _log_density(marginal, view.working(known[view.name], known, np))
+            total = own.reshape(*own.shape[: len(DRAW_DIMS)], -1).sum(axis=-1)
+            logs[view.name] = xr.DataArray(total, [draws[view.name][dim] for dim in DRAW_DIMS])
+        else:
+            logs[name] = draws[name].copy(data=_log_density(marginal, known[name]))
     idata["log_prior"] = xr.Dataset(logs)
     return idata
 

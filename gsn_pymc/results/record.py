@@ -39,7 +39,7 @@ def record_of(model: Model) -> str:
         given = model.priors.given().items()
         record["priors"] = {key: _prior(v) for key, v in given if not isinstance(v, dict)}
         record["coefficients"] = [
-            vars(term)
+            {key: value for key, value in vars(term).items() if key != "mix"}
             | {"design": _design(term.design), "variables": list(map(_variable, term.variables))}
             for term in model.coefficients
         ]

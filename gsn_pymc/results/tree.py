@@ -16,6 +16,7 @@ from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.strata import distinct_rows
 from gsn_pymc.model.terms import Labelled
+from gsn_pymc.model.views import views_of
 from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.results.record import FORMAT_VERSION, RECORD, VERSION, record_of
 from gsn_pymc.search.posterior import Posterior
@@ -57,16 +58,17 @@ def to_datatree(
 ) -> xr.DataTree:
     """Lay out a compiled sampler's draws as ``pm.sample`` does, but for the working variables."""
     model, free = posterior.model, posterior.model.split(values)
-    variables = posterior.reported(values)
+    variables, views = posterior.reported(values), views_of(model)
     working = {
         v.name: (v.dims, free[v.name])
         for v in model.variables
-        if v.is_free and v.name not in variables
+        if v.is_free and v.name not in variables and v.name not in views
     }
     anchors: Labelled = {
         f"{name}_anchor": ((), rows)
         for name, rows in Anchors.of(posterior).by_variable(model).items()
     }
+    anchors |= {name: ((), array) for name, array in model.maps().items()}
     labels = model.coords | dict(
         zip(
             (*DRAW_DIMS, OBSERVATION),

@@ -131,7 +131,7 @@ def with_effects(model: Description, base: np.ndarray) -> list[np.ndarray]:
             own = np.array([base[model.entries[name]] for name in term.names])
             own = own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-300)
             base[model.entries[term.shared[-1].name]] = vine_of(
-                0.9 * own @ own.T + 0.1 * np.eye(len(own))
+                0.9 * own @ own.T + 0.1 * np.eye(len(own)), len(own)
             )
     if "location" not in _intercepts(model) or model.priors.p == 1 or model.priors.mu == 0:
         return [base]

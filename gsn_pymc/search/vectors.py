@@ -51,7 +51,8 @@ def conditional_sds(model: VectorDescription, values: np.ndarray) -> np.ndarray:
 def _as_values(model: VectorDescription, mu: np.ndarray, cov: np.ndarray, p: float) -> np.ndarray:
     values, sds = np.full(model.n_entries, np.nan), np.sqrt(np.diag(cov))
     with suppress(np.linalg.LinAlgError):  # counts that explain a column exactly
-        known = np.r_[mu, sds, min(p, 1 - 0.5 / len(model)), vine_of(cov / np.outer(sds, sds))]
+        vine = vine_of(cov / np.outer(sds, sds), len(sds))
+        known = np.r_[mu, sds, min(p, 1 - 0.5 / len(model)), vine]
         values = np.pad(known, (0, model.n_entries - len(known)))
     return values
 

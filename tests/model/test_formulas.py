@@ -167,9 +167,6 @@ def test_pymc_takes_the_result_of_fit(rng):
     idata = gsn.fit(rows, draws=5, tune=5, chains=1, warn=False, random_seed=1, **keywords)
     options = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     model = gsn.build_model(rows, **keywords)
-    with pytest.raises(ValueError, match="The posterior lacks"):
-        pm.sample_posterior_predictive(idata, model=model, **options)
-    idata["posterior"].update(idata["working"])
     assert (
         pm.sample_posterior_predictive(idata, model=model, **options)
         .posterior_predictive.y.notnull()

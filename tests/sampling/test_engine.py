@@ -41,7 +41,7 @@ def test_fit_matches_the_builders_model(rng, kind):
         ours = gsn.fit(x, multivariate=True, random_seed=rng)
         model = gsn.build_multivariate_model(x)
     theirs = pm.sample(model=model, **QUIET)
-    assert {*ours.posterior, *ours.working} == set(theirs.posterior)
+    assert set(ours.posterior) == set(theirs.posterior)
     assert_agree(ours, theirs)
     assert_recovers(ours.posterior, {"mu": 4 if kind == "hierarchical" else np.array([4, 1])})
 

@@ -18,6 +18,7 @@ from pymc.logprob.abstract import _logprob
 from pymc.logprob.transforms import Transform
 from pytensor.tensor.variable import TensorVariable
 
+from gsn_pymc.model.views import View
 from gsn_pymc.pymc.calls import WorkingAnchor
 from gsn_pymc.pymc.ops.runtime import at_runtime
 
@@ -34,7 +35,11 @@ class Centred(Transform):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A model that is unpickled in a new process still needs its start and its steps.
         importlib.import_module("gsn_pymc.pymc.steps.automatic")
-        self.low, self.high = state["low"], state["high"]
+        self.__dict__ = state
+
+    def shown(self, working: Any, *parents: Any) -> Any:
+        """Return the variable's value, given the description's."""
+        return working
 
     def placement(self, prior: Any, anchor: Any) -> tuple[Any, Any]:
         """Return the centre and the scale."""
@@ -94,23 +99,51 @@ class Pooled(Centred):
         return population + trust * (anchor[0] - population), anchor[1] * pt.sqrt(trust)
 
 
+class Viewed(Centred):
+    """Another transform, of the working variable behind a view. The last inputs are its parents."""
+
+    def __init__(self, inner: Centred, view: View) -> None:
+        self.inner, self.view = inner, view
+
+    def shown(self, working: Any, *parents: Any) -> Any:
+        return self.view.shown(working, self._known(parents), pt)
+
+    def working(self, shown: Any, *parents: Any) -> Any:
+        """Invert ``shown``."""
+        return self.view.working(shown, self._known(parents), pt)
+
+    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self.inner.forward(self.working(value, *inputs[2:]), *inputs[:2])
+
+    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self.shown(self.inner.backward(value, *inputs[:2]), *inputs[2:])
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self.inner.log_jac_det(value, *inputs[:2]).sum()
+
+    def _known(self, parents: Any) -> dict[str, Any]:
+        return dict(zip(self.view.parents, parents, strict=True))
+
+
 class AnchoredRV(SymbolicRandomVariable):
     """Has the value and density of its first input. The second holds a centre and a scale."""
 
     _print_name = ("Anchored", "\\operatorname{Anchored}")
 
-    def __init__(self, *args: Any, transform: Centred, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, transform: Centred, ndim_supp: int = 0, **kwargs: Any) -> None:
         self.transform = transform
-        super().__init__(*args, ndim_supp=0, **kwargs)
+        super().__init__(*args, ndim_supp=ndim_supp, **kwargs)
 
     @classmethod
-    def around(cls, prior: Any, anchor: Any, transform: Centred) -> Any:
-        inputs = [prior.type(), anchor.type()]
-        op = cls(inputs=inputs, outputs=[cls.value_of(inputs[0])], transform=transform)
-        return op(prior, anchor)
+    def around(cls, transform: Any, *arguments: Any) -> Any:
+        inputs = [argument.type() for argument in arguments]
+        value = cls.value_of(transform, *inputs)
+        ndim_supp = value.ndim * isinstance(transform, Viewed)
+        op = cls(inputs=inputs, outputs=[value], transform=transform, ndim_supp=ndim_supp)
+        return op(*arguments)
 
     @staticmethod
-    def value_of(prior: TensorVariable) -> TensorVariable:
+    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
         return prior.copy()
 
 
@@ -120,37 +153,39 @@ class AnchoredRootRV(AnchoredRV):
     _print_name = ("AnchoredRoot", "\\operatorname{AnchoredRoot}")
 
     @staticmethod
-    def value_of(prior: TensorVariable) -> TensorVariable:
+    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
         return pt.sqrt(prior)
 
 
-def anchored(
-    name: str,
-    prior: TensorVariable,
-    anchor: np.ndarray,
-    transform: Centred,
-    on_square: bool = False,
-    dims: tuple[str, ...] = (),
-    is_working: bool = False,
-) -> TensorVariable:
-    """Add a variable with this prior to the model, to start within anchor[1] of anchor[0]."""
-    # Data, not constants, so that the compiled graph serves the next data set too.
-    data = pytensor.shared(anchor.astype(float), f"{name}_anchor", shape=anchor.shape)
+class AnchoredViewRV(AnchoredRV):
+    """A view of its first input. Its density stays that of the working variable, as a whole."""
+
+    _print_name = ("AnchoredView", "\\operatorname{AnchoredView}")
+
+    @staticmethod
+    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
+        return transform.shown(prior, *parents)
+
+
+def model_data(name: str, array: np.ndarray, is_working: bool = False) -> TensorVariable:
+    """Add an array to the model: as data, so that compiled graphs serve the next data set too."""
+    data = pytensor.shared(array.astype(float), name, shape=array.shape)
     if is_working:
-        data = WorkingAnchor(data.type, data.get_value(), strict=False, name=data.name)
+        data = WorkingAnchor(data.type, data.get_value(), strict=False, name=name)
     pm.modelcontext(None).register_data_var(data)
-    rv = (AnchoredRootRV if on_square else AnchoredRV).around(prior, data, transform)
-    return pm.modelcontext(None).register_rv(
-        rv, name, dims=dims or None, default_transform=transform
-    )
+    return data
 
 
 @_logprob.register(AnchoredRV)
-def _logp(op: AnchoredRV, values: Any, prior: Any, anchor: Any, **kwargs: Any) -> TensorVariable:
+def _logp(
+    op: AnchoredRV, values: Any, prior: Any, anchor: Any, *parents: Any, **kwargs: Any
+) -> TensorVariable:
     (value,) = values
     node = prior.owner
     inputs = [at_runtime(i) if getattr(i, "dtype", None) == "float64" else i for i in node.inputs]
     prior = node.op.make_node(*inputs).outputs[prior.index]
     if isinstance(op, AnchoredRootRV):
         return pm.logp(prior, value**2, warn_rvs=False) + pt.log(2 * value)
+    if isinstance(op.transform, Viewed):
+        return pm.logp(prior, op.transform.working(value, *parents), warn_rvs=False).sum()
     return pm.logp(prior, value, warn_rvs=False)

@@ -19,6 +19,9 @@ from gsn_pymc.pymc.steps.nuts import OPTIONS, CompiledNUTS
 from gsn_pymc.pymc.steps.sample_call import SampleCall, current_sample_call
 from gsn_pymc.series.elementwise import count_moments
 
+_FEW_ROWS = 2000
+"""Up to this many with their own law, all chains are done before new workers would have started."""
+
 
 class NUTSWithJumps(BlockedStep):
     """Stands in for NUTS in PyMC's choice of steps, and builds the compiled one or, for a
@@ -39,6 +42,9 @@ class NUTSWithJumps(BlockedStep):
         found, is_alone = recognise(model), len(vars) == len(model.value_vars)
         assert found is not None
         if found.is_whole and is_alone and call.init == "auto" and options.keys() <= OPTIONS.keys():
+            description = found.placement.landscape.posterior.model
+            if len(description) <= _FEW_ROWS or not getattr(description, "has_rows", True):
+                call.stay_in_process()
             return CompiledNUTS(vars, options=options, **common)
         options.setdefault("target_accept", found.placement.landscape.target_accept)
         if call.init != "auto" and is_alone:
@@ -75,16 +81,19 @@ def _start_counts(op: CountRV, rv: Any, *inputs: Any) -> Any:
 
 
 @_support_point.register(AnchoredRV)
-def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any) -> Any:
+def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any, *parents: Any) -> Any:
     """Start at the dominant mode of the model as it is now, which ``pm.do`` may have moved."""
     call = current_sample_call(rv)
     found = recognise(call.model) if call else None
     if call and found and rv.name == found.variables[0].name:
         _warn_if_stuck(call, found)
-    if not found or found.is_as_built or rv.name not in [v.name for v in found.variables]:
-        return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor)
+    names = [variable.name for variable in found.variables] if found else []
+    if not found or found.is_as_built or rv.name not in names:
+        return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor, *parents)
     posterior = found.placement.landscape.posterior
-    return pt.constant(posterior.model.split(posterior.values)[rv.name], dtype=rv.dtype)
+    own = [v for v in posterior.model.variables if v.is_free][names.index(rv.name)]
+    start = pt.constant(posterior.model.split(posterior.values)[own.name], dtype=prior.dtype)
+    return op.transform.shown(start, *parents)
 
 
 def _warn_if_stuck(call: SampleCall, found: Recognised) -> None:

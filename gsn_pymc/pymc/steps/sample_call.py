@@ -5,6 +5,7 @@ volunteers while the user asks for nutpie, and it gives ``init`` and bare NUTS o
 NUTS alone. So this module reads the call's frame: only for a builder's variable.
 """
 
+from collections.abc import MutableMapping
 from typing import Any, NamedTuple
 
 import pymc as pm
@@ -22,7 +23,7 @@ class SampleCall(NamedTuple):
     step: Any
     nuts_sampler: str | None
     init: str
-    names: dict[str, Any]
+    names: MutableMapping[str, Any]
 
     def take_nuts_variables(self) -> list[Any]:
         """Take over the user's own variables from PyMC's NUTS, so that all move together."""
@@ -37,6 +38,11 @@ class SampleCall(NamedTuple):
         """Take the keywords that name no step method, such as ``max_treedepth``."""
         keywords, methods = self.names["kwargs"], {method.name for method in STEP_METHODS}
         return {key: keywords.pop(key) for key in list(keywords) if key not in methods}
+
+    def stay_in_process(self) -> None:
+        """Start no workers if they would have to import PyMC anew. The draws are the same."""
+        if self.names["mp_ctx"].get_start_method() != "fork":
+            self.names["cores"] = 1
 
     def initialised_nuts(self, **options: Any) -> pm.NUTS:
         """Build NUTS, and place the chains, as ``init`` says."""

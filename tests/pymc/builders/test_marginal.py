@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gsn_pymc as gsn
+from gsn_pymc.pymc.steps.sample_call import SampleCall
 from tests.answers import (
     CASES,
     PARAMETERS,
@@ -96,7 +97,8 @@ def test_the_named_mend_works():
 @pytest.mark.parametrize(
     "options", [{"mp_ctx": "fork"}, pytest.param({"mp_ctx": "spawn"}, marks=pytest.mark.slow)]
 )
-def test_same_seed_gives_the_same_draws_on_any_cores(options):
+def test_same_seed_gives_the_same_draws_on_any_cores(options, monkeypatch):
+    monkeypatch.setattr(SampleCall, "stay_in_process", lambda _: None)
     x, priors = case("small_sample")
     model = gsn.build_model(x, priors | {"sigma": pm.LogNormal.dist(0, 1)})
     first, second = sample(model, draws=100), sample(model, draws=100, cores=2, **options)
@@ -222,3 +224,12 @@ def test_a_pickled_model_keeps_its_start_in_a_new_process():
         check=True,
     )
     assert_allclose(float(result.stdout), gsn.fit_mle(case("comb")[0]).log_likelihood, atol=0.1)
+
+
+def test_a_short_run_starts_no_workers_that_would_import_pymc_anew(monkeypatch):
+    """They would also run the user's script again, unless it has a main guard."""
+    monkeypatch.setattr(pm.sampling.mcmc, "_mp_sample", lambda **_: 1 / 0)
+    model = gsn.build_model(case("small_sample")[0])
+    assert sample(model, draws=100, cores=2, mp_ctx="spawn").posterior.sizes["chain"] == 2
+    with pytest.raises(ZeroDivisionError):
+        sample(model, draws=100, cores=2, mp_ctx="fork")
