@@ -235,17 +235,18 @@ def draws_of(idata: xr.DataTree) -> Draws:
         raise ValueError(
             "This result is from a multivariate model, and this function takes a single column."
         )
-    if not all(name in posterior and posterior[name].dims[:2] == DRAW_DIMS for name in PARAMETERS):
+    own = posterior.variables
+    if not all(name in own and own[name].dims[:2] == DRAW_DIMS for name in PARAMETERS):
         raise ValueError(
             "Expected the result of fit or of a builder's model, with mu, sigma and p."
         )
     constant_data: Any = idata.children.get("constant_data", xr.Dataset())
-    constants = {name: v.to_numpy() for name, v in constant_data.data_vars.items()}
+    constants = {name: constant_data.variables[name].to_numpy() for name in constant_data.data_vars}
     variables = {}
     for name in reported_names(idata):
-        draws = posterior[name].to_numpy().astype(float)
+        draws = own[name].to_numpy().astype(float)
         variables[name] = draws.reshape(-1, *draws.shape[2:])
-    size, is_scalar = posterior.sizes.get(COMPONENT, 1), posterior["p"].ndim == 2
+    size, is_scalar = posterior.sizes.get(COMPONENT, 1), own["p"].ndim == 2
     is_part = is_scalar and ("weights" in variables or GROUP_INDEX in constants)
     if is_part:
         variables.pop("weights", None)

@@ -13,7 +13,7 @@ from gsn_pymc.model.laws import Component, Laws
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.target import survey
 from gsn_pymc.results.misfit import departures
-from gsn_pymc.results.rows import model_of
+from gsn_pymc.results.record import description_from
 from gsn_pymc.results.tree import Draws, fitted_data, is_multivariate, record_in
 from gsn_pymc.search.modes import rough_optimum
 
@@ -35,7 +35,8 @@ def check_fit(idata: xr.DataTree) -> str:
         return ""
     draws, sample, _ = fitted_data(idata)
     found, hinted = departures(draws, sample)
-    gains = _gains(model_of(idata), draws) if (found or hinted) and record_in(idata) else {}
+    record = (found or hinted) and record_in(idata)
+    gains = _gains(description_from(record, sample, draws.constants), draws) if record else {}
     best = max(gains.values(), default=0.0)
     if not (found or best > _TELLING_GAIN):
         return ""

@@ -4,14 +4,20 @@
 getting in and out of that short loop. Here the same steps run across points, several times faster.
 """
 
+import math
+
 import numpy as np
 
 from gsn_pymc.jit import jit, jit_inline, jit_inner
 from gsn_pymc.series.density import Density, density, from_sums, weighted
 from gsn_pymc.series.law import Law, is_laplace, reach_of
+from gsn_pymc.series.nodes import MAX_WINDOW
 from gsn_pymc.series.terms import Window, term_at, window_at
 
 BLOCK = 16
+
+_WORTH_SHARING = 1.4
+"""By this factor a term is quicker if its count is that of all points."""
 
 # A block is one array of rows of BLOCK numbers. With constant offsets, the compiler can see that
 # the rows do not overlap.
@@ -62,20 +68,34 @@ def set_density(block: np.ndarray, i: int, at: Density) -> None:
 
 @jit_inline
 def set_window(block: np.ndarray, i: int, window: Window) -> None:
-    """Prepare the ``i``-th point for ``sum_block``."""
+    """Prepare the ``i``-th point for ``sum_block``, which passes over a window of size zero."""
     _store(block, _WINDOW + i, window)
     _store(block, _SUMS + i, (0.0, 0.0, 0.0, 0.0, 0.0))
 
 
 @jit_inline
-def sum_block(law: Law, block: np.ndarray, size: float, extra_power: float) -> None:
-    """Sum this many terms of every point's window."""
-    for j in range(int(size)):
+def _add_term(law: Law, block: np.ndarray, i: int, window: Window, j: int, power: float) -> None:
+    a, b, c, d, e = _five(block, _SUMS + i)
+    parts = weighted(term_at(law, window, j, power))
+    _store(block, _SUMS + i, (a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]))
+
+
+@jit_inline
+def sum_block(law: Law, block: np.ndarray, count: int, extra_power: float) -> None:
+    """Sum the windows of the first ``count`` points. Each takes as many terms as the longest."""
+    size, first, stop = 0.0, math.inf, 0.0
+    for i in range(count):
+        offset, own = window_of(block, i)[:2]
+        if own:
+            size, first, stop = max(size, own), min(first, offset), max(stop, offset + own)
+    # If all points take the same counts, their roots and reciprocals are worked out once.
+    is_shared = size > 0 and stop - first <= min(_WORTH_SHARING * size, MAX_WINDOW)
+    for j in range(int(stop - first) if is_shared else 0):
         for i in range(BLOCK):
-            a, b, c, d, e = _five(block, _SUMS + i)
-            parts = weighted(term_at(law, window_of(block, i), j, extra_power))
-            sums = a + parts[0], b + parts[1], c + parts[2], d + parts[3], e + parts[4]
-            _store(block, _SUMS + i, sums)
+            _add_term(law, block, i, Window(first, *window_of(block, i)[1:]), j, extra_power)
+    for j in range(0 if is_shared else int(size)):
+        for i in range(BLOCK):
+            _add_term(law, block, i, window_of(block, i), j, extra_power)
     for i in range(BLOCK if size else 0):
         set_density(block, i, from_sums(law, window_of(block, i), _five(block, _SUMS + i)))
 
@@ -83,14 +103,13 @@ def sum_block(law: Law, block: np.ndarray, size: float, extra_power: float) -> N
 @jit_inner
 def evaluate_block(law: Law, block: np.ndarray, count: int) -> None:
     """Evaluate the density at the block's first ``count`` points, which must be finite."""
-    size = 0.0
-    if law.p < 1 and count > 3:
-        for i in range(BLOCK):
-            x = law.sign * block[i]
-            set_window(block, i, window_at(law, x, reach_of(law, x), 0.0))
-        for i in range(count):
-            size = max(size, 0.0 if is_laplace(law, block[i]) else window_of(block, i).size)
-    sum_block(law, block, size, 0.0)  # every point takes as many terms as the one that needs most
+    summed = count if law.p < 1 and count > 3 else 0
+    for i in range(BLOCK if summed else 0):
+        x = law.sign * block[i]
+        window = window_at(law, x, reach_of(law, x), 0.0)
+        is_series = (window.size > 1) & (not is_laplace(law, x))
+        set_window(block, i, Window(window.offset, window.size * is_series, *window[2:]))
+    sum_block(law, block, summed, 0.0)
     for i in range(count):
-        if size == 0 or is_laplace(law, block[i]) or window_of(block, i).size == 1:
+        if not (summed and window_of(block, i).size):
             set_density(block, i, density(law, block[i]))

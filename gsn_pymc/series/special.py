@@ -35,7 +35,10 @@ def _scaled_mills_ratio(y: np.ndarray) -> np.ndarray:
     return (z + 4) * math.sqrt(math.pi / 2) * erfcx(z / math.sqrt(2))
 
 
-_EXP = _in_fours(1 / math.factorial(j) for j in range(16))
+# Taylor's series, economised on the remainder's range.
+_TAYLOR = Polynomial([1 / math.factorial(j) for j in range(18)])
+_NEAR_ZERO = _TAYLOR.convert(kind=Chebyshev, domain=[-_LOG2_HIGH / 2, _LOG2_HIGH / 2])
+_EXP = _in_fours(np.r_[1.0, _NEAR_ZERO.truncate(12).convert(kind=Polynomial).coef[1:]])
 _ARTANH = _in_fours(2 / (2 * j + 1) for j in range(12))
 _MILLS = _in_fours(Chebyshev.interpolate(_scaled_mills_ratio, 23).convert(kind=Polynomial).coef)
 

@@ -89,15 +89,13 @@ def _density(law: Law, along: float, off_axis: float, power: float) -> Density:
 @jit_inner
 def evaluate_vectors(law: Law, block: np.ndarray, count: int, dimensions: float) -> None:
     """Evaluate ``_density`` at a block's first ``count`` points, which have an ``OFF_AXIS`` too."""
-    power, size, is_plain = (dimensions - 1) / 2, 0.0, law.p < 1 and law.s < 1e6
+    power, is_plain = (dimensions - 1) / 2, law.p < 1 and law.s < 1e6
     for i in range(BLOCK):
         along, off_axis = block[i], block[OFF_AXIS + i]
         peak, is_integral = _peak(law, along, off_axis, power)
         set_window(block, i, window_at(law, along, peak, off_axis))
         is_plain &= (not is_integral) & (along * along + off_axis < 1e20)
-    for i in range(count if is_plain else 0):
-        size = max(size, window_of(block, i).size)
-    sum_block(law, block, size, power)
+    sum_block(law, block, count * is_plain, power)
     for i in range(count):
         if is_plain:
             set_density(
