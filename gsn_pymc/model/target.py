@@ -16,8 +16,11 @@ from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
 from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
 from gsn_pymc.model.pooling import GROUPS
 from gsn_pymc.series.cells import CELL_SIZE
-from gsn_pymc.series.tally import MATRIX, TALLY_TYPE, VECTOR, Tally
+from gsn_pymc.series.tally import MATRIX, STRATUM, TALLY_TYPE, VECTOR, Tally, condensed
 from gsn_pymc.threads import by_threads
+
+_LEAST_SAVING = 2
+"""A sketch must be this many times smaller than the data, to pay for judging its moves."""
 
 _WORTH_THREADS = 50_000
 """In observations times points, which take about a tenth of a microsecond each."""
@@ -153,3 +156,13 @@ def to_values(target: Target, points: np.ndarray) -> np.ndarray:
     """Return the values of all entries at each row."""
     blocks = np.array_split(points, 1 + len(points) * len(target.space.priors) // 200_000)
     return np.vstack([unfolded(target, block).values for block in blocks])
+
+
+def sketch_of(target: Target) -> Target | None:
+    """Return a much quicker likeness without teeth, if many rows share each law."""
+    size, strata = target.tally.observations.shape[1], target.tally.observations[STRATUM]
+    if size < _LEAST_SAVING * 2 * (strata.max(initial=0) + 1):
+        return None
+    tally = condensed(target.tally)
+    is_quicker = _LEAST_SAVING * tally.observations.shape[1] < size
+    return target._replace(tally=tally) if is_quicker else None

@@ -9,7 +9,7 @@ import numpy as np
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.target import Target, log_densities, to_values, unfolded
+from gsn_pymc.model.target import Target, log_densities, sketch_of, to_values, unfolded
 from gsn_pymc.sampling.adaptation import MOST_MOVES, doubt, fit_proposal
 from gsn_pymc.sampling.jumps import Jumps, ModeSet, make_maps
 from gsn_pymc.sampling.metric import Metric
@@ -29,16 +29,12 @@ from gsn_pymc.search.newton import Mode, mode_shares, modes_above
 from gsn_pymc.search.pooling import following_ridge
 from gsn_pymc.search.posterior import Posterior
 from gsn_pymc.search.terms import RIDGE_POWERS
-from gsn_pymc.series.tally import condensed
 
 _MOST_FOR_A_PROPOSAL = 16
 """In more dimensions, importance sampling can no longer fit one."""
 
 _MANY_GROUPS = 100
 """From here on the spreads are so well determined that no funnel is left."""
-
-_LEAST_SAVING = 2
-"""A sketch must be this many times smaller than the data, to pay for judging its moves."""
 
 _TRIAL_POINTS = 60
 _TAIL_ALLOWANCE = 0.3
@@ -91,9 +87,7 @@ class Landscape[M: Model]:
             and is_comb(model, to_values(self.target, points_of(self.modes))).any()
         ):
             return None
-        whole, tally = self.target.tally, condensed(self.target.tally)
-        is_quicker = _LEAST_SAVING * tally.observations.shape[1] < whole.observations.shape[1]
-        return self.target._replace(tally=tally) if is_quicker else None
+        return sketch_of(self.target)
 
     def _roughness(self, target: Target) -> float:
         """Return by how much the density typically departs from the dominant mode's Normal law."""
@@ -126,12 +120,14 @@ class Landscape[M: Model]:
 
     @property
     def target_accept(self) -> float:
-        """NUTS's default. Round posteriors allow long steps, and many groups make one round."""
+        """NUTS's default. Round posteriors allow long steps, as do many groups, or large ones."""
         if self.has_proposal and self.jumps.moves > 1 and self._has_funnel:
             return 0.99
         if self.has_proposal:
             return 0.8 if self.jumps.moves == 1 else 0.9
-        return 0.8 if self.posterior.model.local_shape[1] > _MANY_GROUPS else 0.95
+        if self.posterior.model.local_shape[1] > _MANY_GROUPS:
+            return 0.8
+        return 0.9 if self.sketch else 0.95
 
     @property
     def _has_funnel(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, is_unbounded, recharted
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.target import Target, survey, to_values, unfolded
+from gsn_pymc.model.target import Target, log_densities, sketch_of, survey, to_values, unfolded
 from gsn_pymc.search.newton import Mode, climb, distinct
 
 
@@ -51,16 +51,18 @@ def climb_in(
         return climb(objective, scales_at, starts, len(model), tolerance, model.local_shape)
     signs = np.zeros(starts.shape[1])
     signs[-columns * levels :] = np.random.default_rng(0).choice([-1.0, 1.0], columns * levels)
+    sketch = sketch_of(target) or target
 
     def blurred(points: np.ndarray) -> tuple[np.ndarray, ...]:
-        both = survey(target, np.vstack([points + signs, points - signs]), keep=False)[:2]
+        both = survey(sketch, np.vstack([points + signs, points - signs]), keep=False)[:2]
         return tuple((part[: len(points)] + part[len(points) :]) / 2 for part in both)
 
     def raised(mode: Mode) -> Mode:
         """Restore the height of the Normal law that has this mean, within reason."""
         own = signs[-columns * levels :].reshape(columns, levels).T[..., None]
         fall = (own * np.linalg.solve(mode.blocks, own)).sum() / 2
-        return mode._replace(log_density=mode.log_density + min(fall, columns * levels))
+        error = np.subtract(*(log_densities(own, mode.point[None])[0] for own in (sketch, target)))
+        return mode._replace(log_density=mode.log_density + min(fall, columns * levels) - error)
 
     tolerance = max(tolerance, 1e-4 * levels)
     return list(
