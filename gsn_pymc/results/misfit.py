@@ -51,16 +51,16 @@ def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))
     # As for the residuals, a mean over the draws of groups' effects would thin the tails.
-    lower, upper = (own[-1] if draws.has_groups else own.mean(axis=0) for own in (below, above))
-    shapes = _skew(normal_scores(lower, upper)), _shape(below)
+    sides = [own if draws.has_groups else own.mean(axis=0)[None] for own in (below, above)]
+    shapes = _skew(normal_scores(*sides)), _shape(below)
     hinted = [text for z, text in shapes if z > _HINTING_Z]
     is_clear = max(shapes)[0] > _LEAST_Z
     # The skew is what users can act on, so a hint of it is told along with a clear departure.
     clear = dict.fromkeys(hinted[:1] + [text for z, text in shapes if z > _LEAST_Z])
     found = [
         *(clear if is_clear else ()),
-        _tail(draws, sample, "upper", upper),
-        _tail(draws, sample, "lower", lower),
+        _tail(draws, sample, "upper", sides[1][-1]),
+        _tail(draws, sample, "lower", sides[0][-1]),
         _heap(draws, sample, at.within.mean(axis=0)),
     ]
     return [text for text in found if text], "".join(hinted[:1])
@@ -81,10 +81,11 @@ def _shape(levels: np.ndarray) -> tuple[float, str]:
 
 @np.errstate(all="ignore")
 def _skew(scores: np.ndarray) -> tuple[float, str]:
-    """Test the residuals' skewness, which is more alert to the tails than the smooth tests are."""
+    """Test the skewness of rows of residuals. It sees more of the tails than the smooth tests."""
     scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
-    skewness = np.mean((scores - scores.mean()) ** 3) / scores.std() ** 3
-    z = abs(skewness) * (len(scores) / 6 + 1) ** 0.5
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    skewness = np.median(np.mean(centred**3, axis=1) / scores.std(axis=1) ** 3)
+    z = abs(skewness) * (scores.shape[1] / 6 + 1) ** 0.5
     return z if abs(skewness) > _LEAST_SKEWNESS else 0.0, _SHAPES[2][int(skewness < 0)]
 
 

@@ -16,6 +16,12 @@ from gsn_pymc.model.target import Target, log_densities
 SMOOTH_GUESSES = 16
 """How many of the first guesses are smooth; the rest are combs, or come from the priors."""
 
+_MOST_MISSING = 12
+"""A guess may leave first teeth empty on which it expects up to this many values."""
+
+_SMOOTH_SHARPNESS, _GRID_SHARPNESS, _TOOTH_SHARPNESS = 0.35, 0.15, 0.08
+"""sigma / mu: the least for a smooth guess; and for a spacing from a grid, or from a low value."""
+
 
 def guesses_for(errors: Sample, on_mu: Any, on_p: Any, is_truncated: bool) -> np.ndarray:
     """Return rows of (mu, sigma, p) that cover the ridge, for smooth and for comb-like data.
@@ -34,17 +40,18 @@ def guesses_for(errors: Sample, on_mu: Any, on_p: Any, is_truncated: bool) -> np
     least_p = max(least_p, 1e-14)
     p = np.r_[0.99, np.geomspace(0.9, least_p, SMOOTH_GUESSES - 2)]
     mu = p * centre
-    sigma = np.sqrt(np.maximum(p * variance - mu**2 * (1 - p) / p, (0.35 * mu) ** 2))
+    sigma = np.sqrt(np.maximum(p * variance - mu**2 * (1 - p) / p, (_SMOOTH_SHARPNESS * mu) ** 2))
     guesses = [np.column_stack([mu, sigma, p]), np.array([centre, variance**0.5, 0.99])]
 
     # A comb's first teeth hold the values nearest to zero, unless the sample is small.
     if nearest[-1] > 0:
         teeth = (nearest[nearest > 0, None] / np.arange(1, 13)).ravel()
         skipped = np.tile(np.arange(12), (nearest > 0).sum())
-        teeth = teeth[len(values) * teeth / centre * skipped < 12]
+        teeth = teeth[len(values) * teeth / centre * skipped < _MOST_MISSING]
         least = max(min(teeth.min(), nearest[-1]) / 1.5, 1e-7 * centre)
         grid = np.geomspace(centre, least, min(40, 2 + int(7 * abs(math.log(centre / least)))))
-        for mu, sharpness in ((grid, 0.15), (teeth, 0.08), _sharp_teeth(lowest, values)):
+        combs = (grid, _GRID_SHARPNESS), (teeth, _TOOTH_SHARPNESS), _sharp_teeth(lowest, values)
+        for mu, sharpness in combs:
             guesses.append(np.column_stack([mu, sharpness * mu, np.minimum(mu / centre, 0.99)]))
 
     if (is_truncated or errors.is_censored.any()) and len(errors.distinct[0]):
@@ -70,7 +77,7 @@ def _sharp_teeth(lowest: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np
     lowest = lowest[lowest > 0]
     first = np.arange(1.0, 200.0)
     spacing = lowest[0] / first
-    spacing = spacing[len(values) * spacing * (first - 1) <= 12 * abs(values.mean())]
+    spacing = spacing[len(values) * spacing * (first - 1) <= _MOST_MISSING * abs(values.mean())]
     counts = np.empty((len(lowest), len(spacing)))
     for i, value in enumerate(lowest):
         counts[i] = np.maximum(1.0, np.rint(value / spacing))

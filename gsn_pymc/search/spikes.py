@@ -24,6 +24,9 @@ _SPIKE_COST = 10.0
 _CROWDED_SPIKE_COST = 2.0
 """With several values on each of its first teeth, it is no more prone to chance than other laws."""
 
+_CROWDED = 3
+"""A tooth on which this many values are expected is seen as one."""
+
 
 def is_spike(model: Model, values: np.ndarray) -> bool:
     """Say whether the likelihood owes its height, at one row of values, to a few points or to ties.
@@ -101,7 +104,7 @@ def credible_optima(model: Description, target: Target, modes: list[Mode]) -> li
 
 
 def _cost(sample: Sample, freedom: int, mu: float, sigma: float, p: float) -> float:
-    is_sparse = len(sample) * p < 3
+    is_sparse = len(sample) * p < _CROWDED
     if sample.is_spike(mu, sigma, p):
         cells = abs(mu) / sample.unit if sample.unit else math.inf
         if abs(cells - 1) < p / 2:

@@ -10,6 +10,7 @@ from functools import cache, partial
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -21,6 +22,7 @@ from gsn_pymc.sampling import gibbs, jumps, metropolis, nuts
 from gsn_pymc.sampling.metric import Metric
 from gsn_pymc.sampling.proposal import make_proposal
 from gsn_pymc.sampling.state import Candidate, State, decide
+from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.series.counts import linked_complete
 from tests.answers import SoftEnds, simulate
 from tests.plain import target_of, to_points, to_thetas
@@ -130,6 +132,18 @@ def test_the_check_notices_a_nuts_that_ignores_the_weights(rng, target):
     assert broken != source
     exec(broken, namespace := dict(vars(nuts)))
     assert not follows_prior(after_nuts(rng, target, namespace["nuts"]))
+
+
+def test_nuts_stops_a_path_that_has_gone_once_round_a_normal_law(rng):
+    """At this step size, only the checks across two subtrees see that it has turned."""
+    rows = pd.DataFrame(rng.normal(size=(60, 21))).add_prefix("x")
+    formula = f"x0 ~ {' + '.join(rows.columns[1:])}"
+    posterior = make_posterior(rows, {"p": 1, "sigma": 1}, formula=formula)
+    mode, step = posterior.modes[0], 2 * np.sin(0.4)
+    state, metric, leap = State(mode.point, 0.0), Metric.at(mode), np.empty((2, len(mode.point)))
+    for _ in range(50):
+        state, made = nuts.nuts(rng, posterior.target, metric, state, step, 10, leap)
+        assert made.n_steps < 16
 
 
 def after_gibbs(rng, update, resolution, priors=PRIORS, laws=LAWS):
