@@ -24,9 +24,10 @@ def compare_mixtures(
     models = [describe(data, priors, components=size, **keywords) for size in sizes]
     # The largest model decides how all treat the rounding and the zeros.
     largest = optima_of(models[0], keywords.get("zeros"))
+    sample = largest.model.sample.recorded_as(is_detected=False)
     for model in models:
         shared = {"zero_probability": largest.model.priors.zero_probability}
-        model = replace(model.with_priors(**shared), sample=largest.model.sample)
+        model = replace(model.with_priors(**shared), sample=sample)
         fit = estimate_from(largest if not rows else optima_of(model, zeros=False))
         least = fit.weights.min() if model.components > 1 else 1.0
         rows.append((fit.n_parameters, fit.log_likelihood, fit.aic, fit.bic, least))

@@ -1,6 +1,7 @@
-"""Sharp combs that only fit copies of values.
+"""Sharp combs that only fit how the data were recorded, which shows once they are found.
 
-Some comb always fits a sample a little by chance. If each value comes many times, as where rows
+The values alone do not show a grid that holds only some of them, or that a conversion has blurred.
+And some comb always fits a sample a little by chance: if each value comes many times, as where rows
 share a subject or a district, the copies multiply that gain until it beats every smooth law.
 """
 
@@ -11,7 +12,7 @@ from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.description import Description
 from gsn_pymc.series.elementwise import log_likelihood
 
-_LARGEST_P, _LEAST_SHARPNESS = 0.1, 10.0
+_LARGEST_P, _LEAST_SHARPNESS = 0.2, 10.0
 """A comb is suspect if p is under the first, and mu / sigma over the second."""
 
 _MOST_EXPLAINED = 0.8
@@ -21,7 +22,11 @@ _CHANCE_GAIN = 25.0
 """In log-likelihood: more than the best of all sharp combs gains on data without teeth."""
 
 _HIDDEN_TEETH = 4
-"""The new cells span so many. With fewer, a comb that is a little wider would take over."""
+"""Against copies, cells span so many. With fewer, a comb that is a little wider would take over."""
+
+_LEAST_GAP, _CHANCE_GAP = 0.05, 2.3
+"""Kolmogorov's distance from geometric weights: one that matters; and, times the root of n, one
+that no real comb reaches."""
 
 
 @np.errstate(all="ignore")
@@ -36,9 +41,16 @@ def without_false_comb(model: Description, values: np.ndarray) -> Sample | None:
     distinct, rows = sample.select((sample.values != 0) | (not model.has_atom)).without_ties
     x = (np.log(distinct.values) if model.log else distinct.values) - location
     widths = distinct.widths / (distinct.values if model.log else 1.0)
-    if not _owes_to_copies(x, np.bincount(rows), widths, mu, sigma, p):
+    counts = np.bincount(rows)
+    if np.median(widths) > abs(mu) * 0.75:  # the cells hide the teeth already
         return None
-    span = _HIDDEN_TEETH * abs(mu) * (sample.values if model.log else 1.0)
+    if _owes_to_copies(x, counts, widths, mu, sigma, p):
+        span = _HIDDEN_TEETH * abs(mu)
+    elif _is_far_from_geometric(np.rint(x / mu).clip(1), counts):
+        span = abs(mu)
+    else:
+        return None
+    span = span * sample.values if model.log else span
     cells = np.maximum(sample.widths, span)
     widened = sample.recorded_as(resolution=cells if np.ptp(cells) else float(cells[0]), digits=0.0)
     return with_coarseness(widened, (), model.log)
@@ -51,8 +63,14 @@ def _owes_to_copies(x: np.ndarray, counts: np.ndarray, widths: np.ndarray, *thet
         logs = log_likelihood(x - width / 2, x + width / 2, *theta)[0]
         return logs - np.log(np.where(width > 0, width, 1.0))
 
-    if np.median(widths) > abs(theta[0]) / 2:  # the cells hide the teeth already
-        return False
     sharp, blurred = log_density(widths), log_density(np.maximum(widths, abs(theta[0])))
     explained = np.minimum(counts, 1 + 2 * counts.sum() * widths * np.exp(sharp)).sum()
     return explained < _MOST_EXPLAINED * counts.sum() and (sharp - blurred).sum() < _CHANCE_GAIN
+
+
+def _is_far_from_geometric(teeth: np.ndarray, counts: np.ndarray) -> bool:
+    order, size = np.argsort(teeth), counts.sum()
+    teeth, shares, q = teeth[order], counts[order] / size, 1 - size / (counts @ teeth)
+    left = 1 - np.cumsum(shares)
+    gap = max((q**teeth - left).max(), (left + shares - q ** (teeth - 1)).max())
+    return gap > max(_LEAST_GAP, _CHANCE_GAP / size**0.5)

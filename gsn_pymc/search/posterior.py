@@ -151,11 +151,11 @@ def posterior_of(
 
 
 def recorded_alike(posteriors: list[Posterior[Description]]) -> list[Posterior[Description]]:
-    """Let all models of some data use the rounding cells, if any of them does."""
-    coarse = [own.model.sample for own in posteriors if own.model.sample.is_coarse]
-    if not coarse:
+    """Let all models of some data use the widest rounding cells, if any of them uses its own."""
+    samples = [own.model.sample for own in posteriors]
+    if not any(sample.is_coarse for sample in samples):
         return posteriors
-    shared = max(coarse, key=lambda sample: sample.widths.sum())
+    shared = max(samples, key=lambda sample: (sample.widths.sum(), sample.is_coarse)).settled(0.0)
     return [
         own
         if own.model.sample.equals(shared)
