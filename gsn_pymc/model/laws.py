@@ -119,7 +119,7 @@ class Laws:
         """Return one component's weighted log density or log probability, on y's own scale."""
         xp, jacobian = self.xp, 0.0
         if self.log:
-            is_point = (lower >= upper) & (lower > 0)
+            is_point = (xp.maximum(lower, upper) <= lower) & (xp.minimum(lower, upper) > 0)
             lower, upper = (xp.log(xp.maximum(bound, 0.0)) for bound in (lower, upper))
             jacobian = xp.where(is_point, lower, 0.0)
         logs = self.log_mass(lower - part.location, upper - part.location, *part[:3]) - jacobian

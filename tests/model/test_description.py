@@ -91,7 +91,7 @@ def assert_same_density(model, seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 40))]
+    "seed", [*range(9), *(pytest.param(s, marks=pytest.mark.slow) for s in range(9, 40))]
 )
 def test_the_pymc_model_has_the_compiled_density_and_gradient(seed):
     problem = random_problem(seed)

@@ -106,7 +106,7 @@ class Viewed(Centred):
         self.inner, self.view = inner, view
 
     def shown(self, working: Any, *parents: Any) -> Any:
-        return self.view.shown(working, self._known(parents), pt)
+        return self.view.shown(working, self._known(parents), pt).astype(working.dtype)
 
     def working(self, shown: Any, *parents: Any) -> Any:
         """Invert ``shown``."""
