@@ -15,14 +15,16 @@ from gsn_pymc.series.elementwise import log_likelihood
 _LARGEST_P, _LEAST_SHARPNESS = 0.2, 10.0
 """A comb is suspect if p is under the first, and mu / sigma over the second."""
 
-_MOST_EXPLAINED = 0.8
-"""A law explains the ties of its own draws, within twice their expected number, for over 90%."""
+_USUAL_EXCESS, _CHANCE_EXCESS = 0.08, 1.2
+"""The share of a law's own draws that are ties beyond twice their expected number: at most the
+first on average, and by chance up to the second over the root of n more."""
 
 _CHANCE_GAIN = 25.0
 """In log-likelihood: more than the best of all sharp combs gains on data without teeth."""
 
-_HIDDEN_TEETH = 4
-"""Against copies, cells span so many. With fewer, a comb that is a little wider would take over."""
+_HIDDEN_TEETH, _WIDEST_CELL = 4, 0.4
+"""Against copies, cells span so many teeth, or a comb that is a little wider would take over. But
+beyond that share of the mean they would blur the law itself."""
 
 _LEAST_GAP, _CHANCE_GAP = 0.05, 2.3
 """Kolmogorov's distance from geometric weights: one that matters; and, times the root of n, one
@@ -44,7 +46,7 @@ def without_false_comb(model: Description, values: np.ndarray) -> Sample | None:
     counts = np.bincount(rows)
     if np.median(widths) > abs(mu) * 0.75:  # the cells hide the teeth already
         return None
-    if _owes_to_copies(x, counts, widths, mu, sigma, p):
+    if _HIDDEN_TEETH * p < _WIDEST_CELL and _owes_to_copies(x, counts, widths, mu, sigma, p):
         span = _HIDDEN_TEETH * abs(mu)
     elif _is_far_from_geometric(np.rint(x / mu).clip(1), counts):
         span = abs(mu)
@@ -64,8 +66,10 @@ def _owes_to_copies(x: np.ndarray, counts: np.ndarray, widths: np.ndarray, *thet
         return logs - np.log(np.where(width > 0, width, 1.0))
 
     sharp, blurred = log_density(widths), log_density(np.maximum(widths, abs(theta[0])))
-    explained = np.minimum(counts, 1 + 2 * counts.sum() * widths * np.exp(sharp)).sum()
-    return explained < _MOST_EXPLAINED * counts.sum() and (sharp - blurred).sum() < _CHANCE_GAIN
+    size = counts.sum()
+    excess = (counts - 1 - 2 * size * widths * np.exp(sharp)).clip(0).sum() / size
+    has_copies = excess > _USUAL_EXCESS + _CHANCE_EXCESS / size**0.5
+    return has_copies and (sharp - blurred).sum() < _CHANCE_GAIN
 
 
 def _is_far_from_geometric(teeth: np.ndarray, counts: np.ndarray) -> bool:
