@@ -20,7 +20,7 @@ from gsn_pymc.search.newton import Mode, mode_shares
 _ROUND_SIZES = (600, 600, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
 # The shares of the fitted parts, their widened copies and the guard.
 _SHARES, _SHARES_WHILE_FITTING = (0.945, 0.035, 0.02), (0.5, 0.3, 0.2)
-_MOST_PARTS, _LARGEST_DOUBT = 24, 100
+_MOST_PARTS = 24
 
 MOST_MOVES = 30
 """For one draw. NUTS takes about as many gradients on such a posterior."""
@@ -42,10 +42,8 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
     of the posterior alone. It bears on a sampler's speed, never on its stationary distribution.
     """
     rng, size = np.random.default_rng(0), len(target.space.free)
-    shares = mode_shares(modes)
     fitted = make_proposal(
-        shares + doubt(shares, 0.01),
-        *(np.array([m[i] for m in modes]) for i in (0, 2)),
+        mode_shares(modes) + 0.01, *(np.array([m[i] for m in modes]) for i in (0, 2))
     )
     # The best that parts with heavy tails can do falls with the dimension.
     good, largest_ratio = 0.8 - 0.015 * max(size - 3, 0), max(4, size)
@@ -79,14 +77,6 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
     is_cheap = size <= 3 and target.tally.rounded_below < math.inf
     # With more parameters or rounding cells a move is dear, and autocorrelation costs less.
     return proposal, min(math.ceil((2.5 if is_cheap else 1.3) / efficiency**2), MOST_MOVES)
-
-
-def doubt(shares: np.ndarray, most: float) -> np.ndarray:
-    """Return what to add to the modes' weights, since Laplace's approximation can be far too low.
-
-    The faintest get less: they are mostly sharp combs, on which a draw is dear.
-    """
-    return np.minimum(most, _LARGEST_DOUBT * shares)
 
 
 def _widened(proposal: Proposal) -> Proposal:

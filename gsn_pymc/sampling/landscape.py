@@ -10,7 +10,7 @@ from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.target import Target, log_densities, sketch_of, to_values, unfolded
-from gsn_pymc.sampling.adaptation import MOST_MOVES, doubt, fit_proposal
+from gsn_pymc.sampling.adaptation import MOST_MOVES, fit_proposal
 from gsn_pymc.sampling.jumps import Jumps, ModeSet, make_maps
 from gsn_pymc.sampling.metric import Metric
 from gsn_pymc.sampling.proposal import Proposal, blend, make_proposal
@@ -187,8 +187,7 @@ class Landscape[M: Model]:
             along = to_points(target, with_laws(model, values, thetas, shifts))
         outward = along - means[0]
         elongated = 4 * covariances[0] + 0.3 * outward[:, :, None] * outward[:, None]
-        shares = mode_shares(self.modes)
-        weights = np.r_[np.sqrt(shares) + doubt(shares, 0.05), np.full(len(along), 0.1)]
+        weights = np.r_[np.sqrt(mode_shares(self.modes)) + 0.05, np.full(len(along), 0.1)]
         guard = make_proposal(
             weights, np.vstack([means, along]), np.concatenate([6 * covariances, elongated])
         )

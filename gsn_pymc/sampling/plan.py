@@ -45,9 +45,11 @@ def _jumps(landscape: Landscape, is_small: bool) -> Plan:
     first = min(jumps.moves, _MOST_FIRST_MOVES) if is_small else jumps.moves
     if landscape.target.tally.rounded_below == math.inf and first == 2:
         first = 1  # rounding cells make a move dear, and so good a proposal seldom needs a second
-    if first < MOST_MOVES:
+    # Among several modes, even a poor proposal does better than NUTS.
+    has_modes = len(landscape.posterior.notable) > 1
+    if first < MOST_MOVES or has_modes:
         yield JumpChain, {"jumps": jumps._replace(moves=first)}
-    if jumps.moves < MOST_MOVES:
+    if jumps.moves < MOST_MOVES or has_modes:
         yield JumpChain, {"jumps": jumps._replace(moves=min(5 * first, 2 * MOST_MOVES))}
 
 
