@@ -36,6 +36,9 @@ _MOST_FOR_A_PROPOSAL = 16
 _MANY_GROUPS = 100
 """From here on the spreads are so well determined that no funnel is left."""
 
+_OFF_THE_RIDGE = 0.2
+"""With a smaller p, even a large group determines little but its mean."""
+
 _TRIAL_POINTS = 60
 _TAIL_ALLOWANCE = 0.3
 """The moments also straighten the ridge's far end, which a trial near the mode does not see."""
@@ -127,7 +130,7 @@ class Landscape[M: Model]:
             return 0.8 if self.jumps.moves == 1 else 0.9
         if self.posterior.model.local_shape[1] > _MANY_GROUPS:
             return 0.8
-        return 0.9 if self.sketch else 0.95
+        return 0.9 if self.sketch and self.posterior.values[2] > _OFF_THE_RIDGE else 0.95
 
     @property
     def _has_funnel(self) -> bool:
