@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import gsn_pymc as gsn
 from gsn_pymc.results.summaries import parameter_summary
 from gsn_pymc.results.tree import reported_names
-from gsn_pymc.sampling import chains, landscape
+from gsn_pymc.sampling import chains
 from gsn_pymc.search.posterior import make_posterior
 from gsn_pymc.series.tally import X, condensed
 from tests.answers import QUIET, Z, assert_recovers, simulate
@@ -114,7 +114,7 @@ def test_a_sketch_of_the_likelihood_leaves_the_posterior_exact(rng, monkeypatch,
         return sketch
 
     keywords = {"priors": {"p": 1}, "formula": "y ~ 1 + (1 | g)", "method": "nuts", "warn": False}
-    monkeypatch.setattr(landscape, "condensed", off)
+    monkeypatch.setattr("gsn_pymc.model.target.condensed", off)
     monkeypatch.setattr(chains, "_MOST_REFUSED", 0.9)
     at = gsn.fit(rows, random_seed=rng, **keywords).posterior
     level = at.beta[..., 0] + at["1|g"].mean("g")
