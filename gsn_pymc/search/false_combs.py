@@ -52,7 +52,8 @@ def without_false_comb(model: Description, values: np.ndarray) -> Sample | None:
         span = abs(mu)
     else:
         return None
-    span = span * sample.values if model.log else span
+    # An atom's score depends on its cell, which has to stay that of the models beside this one.
+    span *= sample.values if model.log else (sample.values != 0) | (not model.has_atom)
     cells = np.maximum(sample.widths, span)
     widened = sample.recorded_as(resolution=cells if np.ptp(cells) else float(cells[0]), digits=0.0)
     return with_coarseness(widened, (), model.log)
