@@ -51,16 +51,16 @@ def departures(draws: Draws, sample: Sample) -> tuple[list[str], str]:
     at = Position(*(part[..., rows] for part in position(draws.laws, distinct)))
     below, above = at.randomised(rng.random(len(sample)))
     # As for the residuals, a mean over the draws of groups' effects would thin the tails.
-    sides = [own if draws.has_groups else own.mean(axis=0)[None] for own in (below, above)]
-    shapes = _skew(normal_scores(*sides)), _shape(below)
+    lower, upper = (own if draws.has_groups else own.mean(axis=0)[None] for own in (below, above))
+    shapes = _skew(normal_scores(lower, upper)), _shape(below)
     hinted = [text for z, text in shapes if z > _HINTING_Z]
     is_clear = max(shapes)[0] > _LEAST_Z
     # The skew is what users can act on, so a hint of it is told along with a clear departure.
     clear = dict.fromkeys(hinted[:1] + [text for z, text in shapes if z > _LEAST_Z])
     found = [
         *(clear if is_clear else ()),
-        _tail(draws, sample, "upper", sides[1][-1]),
-        _tail(draws, sample, "lower", sides[0][-1]),
+        _tail(draws, sample, "upper", upper[-1]),
+        _tail(draws, sample, "lower", lower[-1]),
         _heap(draws, sample, at.within.mean(axis=0)),
     ]
     return [text for text in found if text], "".join(hinted[:1])

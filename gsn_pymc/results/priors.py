@@ -22,10 +22,8 @@ def add_log_prior(idata: xr.DataTree) -> xr.DataTree:
     Group effects are left out: their population is part of the model, and no prior to be scaled.
     """
     model, logs = model_of(idata, needs_priors=True), {}
-    views, groups = (
-        views_of(model),
-        [own for own in ("posterior", WORKING) if own in idata.children],
-    )
+    views = views_of(model)
+    groups = [own for own in ("posterior", WORKING) if own in idata.children]
     draws: Any = {name: v for group in groups for name, v in idata[group].data_vars.items()}
     known = {v.name: np.asarray(v.marginal.a) for v in model.variables if not v.is_free}
     known |= model.maps() | {name: variable.to_numpy() for name, variable in draws.items()}

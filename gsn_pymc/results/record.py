@@ -6,7 +6,7 @@ text. Reading it runs no code: a formula is evaluated only if it is plain.
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def record_of(model: Model) -> str:
         given = model.priors.given().items()
         record["priors"] = {key: _prior(v) for key, v in given if not isinstance(v, dict)}
         record["coefficients"] = [
-            {key: value for key, value in vars(term).items() if key != "mix"}
+            {field.name: getattr(term, field.name) for field in fields(term)}
             | {"design": _design(term.design), "variables": list(map(_variable, term.variables))}
             for term in model.coefficients
         ]

@@ -12,6 +12,9 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.target import Target, log_densities, sketch_of, survey, to_values, unfolded
 from gsn_pymc.search.newton import Mode, climb, distinct
 
+CROWDED = 3
+"""A tooth shows if so many values are expected on it."""
+
 
 def points_of(modes: list[Mode]) -> np.ndarray:
     """Stack the modes' points."""
@@ -73,7 +76,7 @@ def climb_in(
 def is_comb(model: Description, values: np.ndarray) -> np.ndarray:
     """Say which rows have teeth that a single group can show."""
     (mu, sigma, p), size = model.thetas(values), len(model) / max(model.local_shape[1], 1)
-    are_seen = (3 * sigma < np.abs(mu) * np.sqrt(p)) | (size * p > 3)
+    are_seen = (3 * sigma < np.abs(mu) * np.sqrt(p)) | (size * p > CROWDED)
     return ((3 * sigma < np.abs(mu)) & are_seen).any(axis=1)
 
 
@@ -110,7 +113,9 @@ def scales(model: Model, target: Target, points: np.ndarray) -> np.ndarray:
 def is_smooth(model: Model, values: np.ndarray) -> np.ndarray:
     """Say, for each row and component, whether the data can show no teeth."""
     mu, sigma, p = model.thetas(values)
-    return (np.abs(mu) < 2 * sigma) | ((len(model) * p < 3) & (np.abs(mu) < 2 * sigma / np.sqrt(p)))
+    return (np.abs(mu) < 2 * sigma) | (
+        (len(model) * p < CROWDED) & (np.abs(mu) < 2 * sigma / np.sqrt(p))
+    )
 
 
 def with_location_chart(

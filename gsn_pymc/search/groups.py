@@ -14,7 +14,7 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import from_link, to_link
 from gsn_pymc.model.priors import PARAMETERS, Family, Priors
 from gsn_pymc.model.terms import GroupTerm, vine_of
-from gsn_pymc.search.climbing import is_comb
+from gsn_pymc.search.climbing import CROWDED, is_comb
 from gsn_pymc.search.guide import Found, LevelModes, Search
 from gsn_pymc.search.newton import modes_above
 
@@ -179,7 +179,7 @@ def level_modes(
     have several.
     """
     terms, nothing = _intercepts(model), np.empty((0, len(values)))
-    is_crowded = values[2] * len(model) > 3 * model.local_shape[1]  # on a group's first tooth
+    is_crowded = values[2] * len(model) > CROWDED * model.local_shape[1]  # on a group's first tooth
     has_teeth = is_comb(model, values[None])[0]
     if (
         model.components > 1

@@ -12,7 +12,7 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.mixtures import FEWEST_MEMBERS
 from gsn_pymc.model.target import Target, to_values
 from gsn_pymc.model.vectors import VectorDescription
-from gsn_pymc.search.climbing import climb_from, points_of
+from gsn_pymc.search.climbing import CROWDED, climb_from, points_of
 from gsn_pymc.search.components import parts_of
 from gsn_pymc.search.locations import with_laws
 from gsn_pymc.search.newton import Mode
@@ -23,9 +23,6 @@ _SPIKE_COST = 10.0
 
 _CROWDED_SPIKE_COST = 2.0
 """With several values on each of its first teeth, it is no more prone to chance than other laws."""
-
-_CROWDED = 3
-"""A tooth on which this many values are expected is seen as one."""
 
 
 def is_spike(model: Model, values: np.ndarray) -> bool:
@@ -104,7 +101,7 @@ def credible_optima(model: Description, target: Target, modes: list[Mode]) -> li
 
 
 def _cost(sample: Sample, freedom: int, mu: float, sigma: float, p: float) -> float:
-    is_sparse = len(sample) * p < _CROWDED
+    is_sparse = len(sample) * p < CROWDED
     if sample.is_spike(mu, sigma, p):
         cells = abs(mu) / sample.unit if sample.unit else math.inf
         if abs(cells - 1) < p / 2:
