@@ -16,6 +16,7 @@ from gsn_pymc.model.likelihood import PREDICTORS_TYPE, SIGNATURE, Predictors
 from gsn_pymc.model.log_priors import PLAIN, PRIOR, SCORE, SLOPE, VALUE, WORK_ROWS
 from gsn_pymc.model.pooling import GROUPS
 from gsn_pymc.series.cells import CELL_SIZE
+from gsn_pymc.series.panels import ON_TRIAL, STANDING, TRIED
 from gsn_pymc.series.tally import MATRIX, STRATUM, TALLY_TYPE, VECTOR, Tally, condensed
 from gsn_pymc.threads import by_threads
 
@@ -156,6 +157,17 @@ def to_values(target: Target, points: np.ndarray) -> np.ndarray:
     """Return the values of all entries at each row."""
     blocks = np.array_split(points, 1 + len(points) * len(target.space.priors) // 200_000)
     return np.vstack([unfolded(target, block).values for block in blocks])
+
+
+def pruned(target: Target, point: np.ndarray) -> Target:
+    """Return the same density, without the panels that are too wide at this point."""
+    panels = target.tally.panels.copy()
+    result = target._replace(tally=target.tally._replace(panels=panels))
+    standings = panels[:, STANDING]
+    standings[:] = ON_TRIAL
+    log_density(result, point)
+    standings[standings == ON_TRIAL] = TRIED
+    return result
 
 
 def sketch_of(target: Target) -> Target | None:

@@ -34,12 +34,12 @@ def importance_sample(
     return points, log_densities(target, points) - log_proposals(proposal, points)
 
 
-def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Proposal, int]:
+def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Proposal, float, int]:
     """Start with a part at each mode, then refit and add parts where the weights are large.
 
-    ``guard`` holds wide parts, which stay in the proposal for its tails. Also returns how many
-    moves leave consecutive draws nearly independent. The fixed seed makes the proposal a function
-    of the posterior alone. It bears on a sampler's speed, never on its stationary distribution.
+    ``guard`` holds wide parts, which stay in the proposal for its tails. Also returns the log
+    evidence, and how many moves leave consecutive draws nearly independent. The fixed seed makes
+    all three a function of the posterior alone. They bear on speed, never on the law of the draws.
     """
     rng, size = np.random.default_rng(0), len(target.space.free)
     fitted = make_proposal(
@@ -65,7 +65,7 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
         if number and efficiency > good and ratios.max() < largest_ratio:
             if size <= 4:  # in more dimensions, so few points would only add noise
                 proposal = blend([_refit(fitted, points, weights), *parts[1:]], _SHARES)
-            return proposal, 1 if number < 3 else 2
+            return proposal, log_evidence, 1 if number < 3 else 2
         if (
             number >= 3
             and efficiency > good - 0.03 * number
@@ -76,7 +76,8 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
             fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
     is_cheap = size <= 3 and target.tally.rounded_below < math.inf
     # With more parameters or rounding cells a move is dear, and autocorrelation costs less.
-    return proposal, min(math.ceil((2.5 if is_cheap else 1.3) / efficiency**2), MOST_MOVES)
+    moves = math.ceil((2.5 if is_cheap else 1.3) / efficiency**2)
+    return proposal, log_evidence, min(moves, MOST_MOVES)
 
 
 def _widened(proposal: Proposal) -> Proposal:

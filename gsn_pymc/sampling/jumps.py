@@ -1,4 +1,4 @@
-"""Metropolis-Hastings moves that can cross between modes.
+"""Moves that can cross between modes.
 
 Draws from the fitted proposal cross in one step, and local and ridge moves keep the chain going
 wherever it is too thin. A model that is too large for a proposal maps one mode onto another.
@@ -12,13 +12,18 @@ import numpy as np
 
 from gsn_pymc.codegen import borrowed
 from gsn_pymc.jit import jit, jit_inner
-from gsn_pymc.model.target import Target
+from gsn_pymc.model.target import Target, log_density
 from gsn_pymc.sampling.proposal import Proposal, draw_point, log_proposal, pick_part, scatter
-from gsn_pymc.sampling.state import Candidate, State, decide, from_theta, theta_at
+from gsn_pymc.sampling.state import Candidate, State, accepts, decide, from_theta, theta_at
 from gsn_pymc.search.terms import ALIASES, RIDGE_POWERS
 
 _LOCAL_SHARE = 0.05
 """Of all moves, for each that a draw needs: those are more where the proposal fits worse."""
+
+_LEAST_CEILING, _CEILING_PER_MOVE = 1.3, 0.8
+"""Of the posterior over the proposal. A draw takes about as many tries as the ceiling."""
+
+_MOST_TRIES_PER_MOVE = 20
 
 
 type ModeSet = tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]
@@ -41,6 +46,8 @@ class Jumps(NamedTuple):
     """The moves for one draw. If the proposal has no parts, they use the maps."""
 
     proposal: Proposal
+    # An estimate of the target's integral, which bears only on speed.
+    log_evidence: float
     maps: Maps
     moves: int
     # Whether scaling mu, sigma and p together keeps the mean.
@@ -115,18 +122,45 @@ def propose_along_ridge(rng: np.random.Generator, target: Target, point: np.ndar
 
 
 @jit
-def propose_jump(
+def local_share(jumps: Jumps) -> float:
+    """Return the share of the moves that start from the current point."""
+    if len(jumps.proposal.weights) == 0:
+        return 1.0
+    return min(_LOCAL_SHARE * (jumps.moves - 0.7), 0.2) * (1 + jumps.has_ridge)
+
+
+@jit
+def propose_locally(
     rng: np.random.Generator, target: Target, jumps: Jumps, point: np.ndarray
 ) -> Candidate:
-    """Propose one of the moves; the local ones more often where the proposal fits worse."""
+    """Propose one of the moves that start from the current point."""
     if len(jumps.proposal.weights) == 0:
         return propose_by_map(rng, jumps.maps, point)
-    choice, local = rng.random(), min(_LOCAL_SHARE * (jumps.moves - 0.7), 0.2)
-    if choice < local:
-        return propose_nearby(rng, jumps.proposal, point)
-    if choice < 2 * local and jumps.has_ridge:
+    if jumps.has_ridge and rng.random() < 0.5:
         return propose_along_ridge(rng, target, point)
-    return propose_independently(rng, jumps.proposal, point)
+    return propose_nearby(rng, jumps.proposal, point)
+
+
+@jit
+def redraw(
+    rng: np.random.Generator, target: Target, jumps: Jumps, state: State
+) -> tuple[State, bool]:
+    """Draw from the proposal by rejection, and correct for where it fails to dominate the target.
+
+    This is Tierney's (1994) rejection chain. Under the ceiling its draws are independent, whereas
+    Metropolis-Hastings would repeat some of them for the same work.
+    """
+    ceiling = jumps.log_evidence + math.log(max(_CEILING_PER_MOVE * jumps.moves, _LEAST_CEILING))
+    for _ in range(_MOST_TRIES_PER_MOVE * jumps.moves):
+        point = draw_point(rng, jumps.proposal)
+        height = log_density(target, point)
+        excess = height - log_proposal(jumps.proposal, point) - ceiling
+        if accepts(rng, excess):
+            own = state.log_density - log_proposal(jumps.proposal, state.point) - ceiling
+            if accepts(rng, max(excess, 0.0) - max(own, 0.0)):
+                return State(point, height), True
+            break
+    return state, False
 
 
 @jit
@@ -134,8 +168,13 @@ def jump(
     rng: np.random.Generator, target: Target, jumps: Jumps, state: State
 ) -> tuple[State, float]:
     """Make one draw's moves, and return the new state and the share that was accepted."""
-    accepted = 0
+    made = accepted = 0
+    if len(jumps.proposal.weights):
+        state, moved = redraw(rng, target, jumps, state)
+        made, accepted = 1, int(moved)
     for _ in range(jumps.moves):
-        state, moved = decide(rng, target, state, propose_jump(rng, target, jumps, state.point))
-        accepted += moved
-    return state, accepted / max(jumps.moves, 1)
+        if rng.random() < local_share(jumps):
+            candidate = propose_locally(rng, target, jumps, state.point)
+            state, moved = decide(rng, target, state, candidate)
+            made, accepted = made + 1, accepted + moved
+    return state, accepted / max(made, 1)

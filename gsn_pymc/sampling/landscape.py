@@ -9,7 +9,7 @@ import numpy as np
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.description import Description
-from gsn_pymc.model.target import Target, log_densities, sketch_of, to_values, unfolded
+from gsn_pymc.model.target import Target, log_densities, pruned, sketch_of, to_values, unfolded
 from gsn_pymc.sampling.adaptation import MOST_MOVES, fit_proposal
 from gsn_pymc.sampling.jumps import Jumps, ModeSet, make_maps
 from gsn_pymc.sampling.metric import Metric
@@ -64,7 +64,8 @@ class Landscape[M: Model]:
         posterior, model = self.posterior, self.posterior.model
         if not isinstance(model, Description):
             return charted(posterior.target, units=posterior.units)
-        plain = following_ridge(model, posterior.target, posterior.values)
+        plain = pruned(posterior.target, posterior.modes[0].point)
+        plain = following_ridge(model, plain, posterior.values)
         if not model.location.can_shift:
             return charted(plain, units=posterior.units)
         smooth, charts = is_smooth(model, posterior.values[None])[0], []
@@ -145,19 +146,18 @@ class Landscape[M: Model]:
         """The moves between modes, as many as one draw needs."""
         model = self.posterior.model
         if self.has_proposal:
-            proposal, moves = fit_proposal(self.target, self.modes, self._guard())
+            proposal, log_evidence, moves = fit_proposal(self.target, self.modes, self._guard())
             has_ridge = (
                 isinstance(model, Description)
                 and model.components == 1
                 and not (model.has_rows or len(model.location.free))
             )
-            return Jumps(proposal, make_maps([]), moves, has_ridge)
+            return Jumps(proposal, log_evidence, make_maps([]), moves, has_ridge)
         maps = make_maps(self._mode_sets())
         no_parts = make_proposal(np.empty(0), np.empty((0, 1)), np.empty((0, 1, 1)))
         # One more than there are maps, so that the jumps cannot just undo each other.
-        return Jumps(
-            no_parts, maps, min(len(maps.starts), MOST_MOVES) * (len(maps.starts) > 1), False
-        )
+        moves = min(len(maps.starts), MOST_MOVES) * (len(maps.starts) > 1)
+        return Jumps(no_parts, 0.0, maps, moves, False)
 
     @property
     def jumps_beside_another_sampler(self) -> Jumps:

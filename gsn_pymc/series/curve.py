@@ -30,28 +30,34 @@ _TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
 _LAST_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, BLOCK - 1))[-2:].copy()
 _TOLERANCE = 1e-10
 # A piece is a row: the log-likelihood's coefficients; for each power, those of its derivatives in
-# the residual, mu, sigma and p; then these. COUNT is that of its residuals, or 0 if it is unused.
-_CENTRE, _PER_RADIUS, _COUNT, _PIECE_SIZE = (5 * BLOCK + offset for offset in (0, 1, 2, 4))
+# the residual, mu, sigma and p; then these.
+_CENTRE, _PER_RADIUS, _PIECE_SIZE = (5 * BLOCK + offset for offset in (0, 1, 4))
+
+_LEAST_BINS, _BINS_PER_TOOTH = 2, 0.9
+"""A piece spans so many bins near zero, and more with each tooth, as the teeth blur. These and the
+bins' width are about the most that meets the tolerance, for any law."""
 
 
 def _side_by_side(lanes: int) -> Any:
-    """Return an intrinsic for interleaved polynomials, which numba would evaluate one by one."""
-    vector, index, fused = ir.VectorType(ir.DoubleType(), lanes), ir.IntType(32), ["contract"]
+    """Return an intrinsic for interleaved polynomials, which numba would evaluate term by term."""
+    index, fused = ir.IntType(32), ["contract"]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def picked(vector: Any, places: Any) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.VectorType(index, len(places))(places))
+
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        first = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        terms = [builder.load(builder.gep(first, [index(j)]), align=8) for j in range(BLOCK)]
-        x = ir.Constant(vector, None)
-        for i in range(lanes):
-            x = builder.insert_element(x, arguments[2], index(i))
-        while len(terms) > 1:  # Estrin's scheme
-            pairs = zip(terms[::2], terms[1::2], strict=True)
-            terms = [
-                builder.fadd(a, builder.fmul(b, x, flags=fused), flags=fused) for a, b in pairs
-            ]
-            x = builder.fmul(x, x)
-        values = [builder.extract_element(terms[0], index(i)) for i in range(lanes)]
+        kind = ir.VectorType(ir.DoubleType(), BLOCK * lanes)
+        first = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+        terms, powers = builder.load(first, align=8), [arguments[2]]
+        while 2 ** len(powers) < BLOCK:
+            powers.append(builder.fmul(powers[-1], powers[-1]))
+        for power in reversed(powers):  # fold the upper half of the terms onto the lower
+            half = terms.type.count // 2
+            low, high = (picked(terms, list(range(at, at + half))) for at in (0, half))
+            factor = picked(builder.insert_element(terms, power, index(0)), [0] * half)
+            terms = builder.fadd(low, builder.fmul(high, factor, flags=fused), flags=fused)
+        values = [builder.extract_element(terms, index(i)) for i in range(lanes)]
         return context.make_tuple(builder, signature.return_type, values)
 
     def polynomials(typing_context: Any, coefficients: Any, start: Any, t: Any) -> Any:
@@ -150,31 +156,42 @@ def _fitted_pieces(
     values: np.ndarray,
     which: np.ndarray,
 ) -> np.ndarray:
-    """Cut the residuals' range into pieces, and note which each is in; or into none, if too many.
+    """Fit pieces where residuals crowd, and note which each is in, or -1.
 
-    The outer two hold the Laplace limit, which is straight. Between them the teeth set the width.
+    A piece is a run of equal bins. The outer two bins hold the Laplace limit, which is straight.
     """
     edge = law.laplace_reach / law.reach_per_x if law.p < 1 else math.inf
     edge += below + above if below + above < math.inf else 0.0
     first, last = max(low, -edge), min(high, edge)
-    width = law.sigma * min(1.25, 2.6 / law.s + 0.1) if law.p < 1 else 2 * law.sigma
-    count = np.ceil(max(last - first, 0.0) / width)
-    if not count < len(residuals) / 4:
-        return np.zeros((0, _PIECE_SIZE))
-    pieces, per_width = np.zeros((int(count) + 2, _PIECE_SIZE)), 1 / width
+    width = law.sigma * min(0.625, 1.3 / law.s + 0.05) if law.p < 1 else law.sigma
+    inner = np.ceil(max(last - first, 0.0) / width)
+    if not inner < len(residuals):
+        return np.empty((0, _PIECE_SIZE))
+    bins, per_width = np.zeros(int(inner) + 2, np.int32), 1 / width
     for j in range(len(residuals)):
-        which[j] = int(min(max((residuals[j] - first) * per_width + 1, 0.0), count + 1))
+        which[j] = int(min(max((residuals[j] - first) * per_width + 1, 0.0), inner + 1))
     for j in range(len(residuals)):
-        pieces[np.uint64(which[j]), _COUNT] += 1
-    for k in range(len(pieces)):
-        piece = pieces[k]
-        start = first + (k - 1) * width if k else low
-        stop = first + k * width if k <= count else high
+        bins[np.uint64(which[j])] += 1
+    pieces = np.empty((min(len(bins), len(residuals) // BLOCK + 1), _PIECE_SIZE))
+    growth, done, used = _BINS_PER_TOOTH / law.sigma / max(law.s, 1.0), 0, 0
+    while done < len(bins):
+        start, span = first + (done - 1) * width if done else low, 1
+        if 0 < done <= inner:
+            # By the end that is nearer to zero, of the piece and of its residuals' intervals.
+            distance = max(abs(start) - (below + above if below + above < math.inf else 0.0), 0.0)
+            allowed = (1.1 + growth * distance) / (1 + growth * width * (start < 0))
+            span = int(min(max(allowed, _LEAST_BINS), inner + 1 - done))
+        stop = first + (done + span - 1) * width if done <= inner else high
+        own, piece = bins[done : done + span], pieces[used]
         piece[_CENTRE], piece[_PER_RADIUS] = start / 2 + stop / 2, 2 / (stop - start)
-        is_worthwhile = piece[_COUNT] > 1.25 * BLOCK and stop - start > 1e-3 * width
-        if not (is_worthwhile and _fit_piece(law, below, above, block, values, piece)):
-            piece[_COUNT] = 0
-    return pieces
+        is_worthwhile = own.sum() > BLOCK and stop - start > 1e-3 * width
+        is_used = is_worthwhile and _fit_piece(law, below, above, block, values, piece)
+        for j in range(span):  # from its count to its piece
+            own[j] = used if is_used else -1
+        done, used = done + span, used + is_used
+    for j in range(len(residuals)):
+        which[j] = bins[np.uint64(which[j])]
+    return pieces[:used]
 
 
 @jit_sum
@@ -189,14 +206,15 @@ def _add_pieces(
     partials: np.ndarray,
     d_shifts: np.ndarray,
 ) -> float:
-    """Add up the observations whose piece is used. Their weights replace their residuals."""
+    """Add up the observations that have a piece. Their weights replace their residuals."""
     log = d_mu = d_sigma = d_p = d_location = 0.0
     mu, has_gradient = law.sign * law.mu, d_shifts.size > 0
     for j in range(len(residuals)):
-        k, i, first = np.uint64(which[j]), np.uint64(start + j), which[j] * _PIECE_SIZE
-        t, residuals[j] = (residuals[j] - pieces[k, _CENTRE]) * pieces[k, _PER_RADIUS], 0.0
-        if pieces[k, _COUNT] == 0:
+        if which[j] < 0:
+            residuals[j] = 0.0
             continue
+        k, i, first = np.uint64(which[j]), np.uint64(start + j), which[j] * _PIECE_SIZE
+        t = (residuals[j] - pieces[k, _CENTRE]) * pieces[k, _PER_RADIUS]
         residuals[j] = weight = rows[WEIGHT, i]
         log += weight * _one_polynomial(pieces, first, t)[0]
         if has_gradient:
@@ -264,7 +282,7 @@ def by_curves(
                     total -= _log_jacobian(rows, start, residuals, tally.log, scales)
         for j in range(stop - start):
             others[np.uint64(left)] = start + j
-            left += len(pieces) == 0 or residuals[j] == 0
+            left += len(pieces) == 0 or which[j] < 0
         start = stop
     rest = np.empty((len(rows), left))
     for field in range(len(rows)):

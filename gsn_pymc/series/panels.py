@@ -25,8 +25,11 @@ WORTHWHILE = 400
 
 # A panel is a row of these, then its weights. Its descendants follow it, up to the row NEXT.
 # IS_EVEN says whether its points all stand for intervals of one shape.
-START, STOP, NEXT, CENTRE, RADIUS, IS_EVEN, WEIGHTS = range(7)
+START, STOP, NEXT, CENTRE, RADIUS, IS_EVEN, STANDING, WEIGHTS = range(8)
 PANEL_SIZE = WEIGHTS + ORDER
+
+TRIED, ON_TRIAL, SKIPPED = range(3)
+"""A panel's standing. One on trial is skipped from its first failure on."""
 
 _LEAVES, _DEEPEST = 2048, 200
 _CHUNK = 256
@@ -49,7 +52,7 @@ def panels_of(points: np.ndarray, weights: np.ndarray, changes: np.ndarray) -> n
         span.append(len(spans))
 
     split(0, len(points), 0)
-    panels, (starts, stops, _) = np.empty((len(spans), PANEL_SIZE)), np.transpose(spans)
+    panels, (starts, stops, _) = np.zeros((len(spans), PANEL_SIZE)), np.transpose(spans)
     panels[:, :CENTRE], panels[:, RADIUS] = spans, (points[stops - 1] - points[starts]) / 2
     panels[:, CENTRE], breaks = points[starts] + panels[:, RADIUS], np.flatnonzero(changes)
     panels[:, IS_EVEN] = breaks.searchsorted(starts) == breaks.searchsorted(stops - 1)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gsn_pymc.jit import jit_inline, jit_inner, jit_sum
+from gsn_pymc.series import special
 from gsn_pymc.series.block import BLOCK, block_density, evaluate_block
 from gsn_pymc.series.cells import CELL_SIZE, is_smooth_cell, mean_density, set_cell
 from gsn_pymc.series.law import Law, make_law
@@ -130,6 +131,33 @@ def _evaluate_component(
 
 
 @jit_inner
+def _mix(laws: np.ndarray, stratum: Any, work: np.ndarray, count: int) -> None:
+    """Add up the components, and weigh their partials by their share of each observation."""
+    top, totals = work[LOG], work[_LOCATIONS]  # the locations are no longer needed
+    for i in range(count):
+        top[i], totals[i] = -1e300, 0.0
+    for k in range(len(laws)):
+        logs = work[PARTIALS + LAW_SIZE * k + SHARE]
+        for i in range(count):
+            top[i] = logs[i] if logs[i] > top[i] else top[i]
+    for k in range(len(laws)):
+        shares, weight = work[PARTIALS + LAW_SIZE * k + SHARE], laws[k, SHARE, stratum]
+        for i in range(count):
+            shares[i] = weight * special.exp(shares[i] - top[i])
+            totals[i] += shares[i]
+    for i in range(count):
+        top[i] += special.log(totals[i]) if totals[i] > 1e-300 else -math.inf
+    for k in range(len(laws)):
+        shares = work[PARTIALS + LAW_SIZE * k + SHARE]
+        for i in range(count):
+            shares[i] /= totals[i]
+        for part in range(SHARE):
+            partials = work[PARTIALS + LAW_SIZE * k + part]
+            for i in range(count):
+                partials[i] = finite(partials[i]) * shares[i]
+
+
+@jit_inner
 def evaluate_rows(
     law: Law,
     tally: Tally,
@@ -157,20 +185,8 @@ def evaluate_rows(
         )
     for i in range(count):
         work[LOG, i] = work[PARTIALS + SHARE, i]
-    for i in range(count if len(laws) > 1 else 0):
-        top, total = -1e300, 0.0
-        for k in range(len(laws)):
-            top = max(top, work[PARTIALS + LAW_SIZE * k + SHARE, i])
-        for k in range(len(laws)):
-            row = PARTIALS + LAW_SIZE * k + SHARE
-            work[row, i] = laws[k, SHARE, stratum] * math.exp(work[row, i] - top)
-            total += work[row, i]
-        work[LOG, i] = top + math.log(total)
-        for k in range(len(laws)):
-            row = PARTIALS + LAW_SIZE * k
-            work[row + SHARE, i] /= total
-            for part in range(SHARE):
-                work[row + part, i] = finite(work[row + part, i]) * work[row + SHARE, i]
+    if len(laws) > 1:
+        _mix(laws, stratum, work, count)
     return law
 
 

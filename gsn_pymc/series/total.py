@@ -21,8 +21,11 @@ from gsn_pymc.series.panels import (
     LAST_COEFFICIENTS,
     NEXT,
     NODES,
+    ON_TRIAL,
     ORDER,
     RADIUS,
+    SKIPPED,
+    STANDING,
     START,
     STOP,
     WEIGHTS,
@@ -155,7 +158,7 @@ def _total(
             stop, after, row = int(panel[STOP]), int(panel[NEXT]), row + 1
             scale = shifts[SCALE, int(observations[STRATUM, done])]
             is_smooth = panel[IS_EVEN] or not _is_cell_anywhere(tally, laws, scale, done)
-            if is_smooth and stop - done >= FEWEST_POINTS:
+            if is_smooth and panel[STANDING] != SKIPPED and stop - done >= FEWEST_POINTS:
                 for i in range(ORDER):
                     for field in range(WEIGHT):
                         work[field, i] = observations[field, done]
@@ -166,6 +169,8 @@ def _total(
                     log += add_rows(work, len(NODES), laws, partials, d_shifts)
                     done, row = stop, after
                     continue
+                if panel[STANDING] == ON_TRIAL:
+                    panel[STANDING] = SKIPPED
             if row < after:  # go down to the panel's halves
                 continue
         while done < stop:

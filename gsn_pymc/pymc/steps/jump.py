@@ -1,14 +1,13 @@
 """The step that moves between modes."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gsn_pymc.pymc.steps.base import ProposingStep
 from gsn_pymc.sampling.chains import JumpChain
-from gsn_pymc.sampling.jumps import propose_jump
+from gsn_pymc.sampling.jumps import local_share, propose_independently, propose_locally
 from gsn_pymc.sampling.state import Candidate
 
 
@@ -28,6 +27,11 @@ class GSNJump(ProposingStep[JumpChain]):
         return self.chain_type(self.landscape, self.rng, tune, start, jumps)
 
     def moves(self, chain: JumpChain) -> tuple[Callable[[np.ndarray], Candidate], int]:
-        return partial(
-            propose_jump, self.rng, self.landscape.target, chain.jumps
-        ), chain.jumps.moves
+        jumps, rng = chain.jumps, self.rng
+
+        def propose(point: np.ndarray) -> Candidate:
+            if rng.random() < local_share(jumps):
+                return propose_locally(rng, self.landscape.target, jumps, point)
+            return propose_independently(rng, jumps.proposal, point)
+
+        return propose, jumps.moves
