@@ -236,5 +236,9 @@ class Description(Model):
             return predictors, thinned(tally)
         if self.groups or len(rows := self.some_rows) == len(self):
             return predictors, tally
+        return self.stand_in(rows)
+
+    def stand_in(self, rows: np.ndarray) -> tuple[Predictors, Tally]:
+        """Let some of the rows count for all."""
         predictors, tally = self._tallied(self.sample.select(rows), rows)
         return predictors, reweighted(tally, len(self) / len(rows))

@@ -19,8 +19,14 @@ from gsn_pymc.search.newton import Mode, mode_shares
 
 _ROUND_SIZES = (600, 600, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
 # The shares of the fitted parts, their widened copies and the guard.
-_SHARES, _SHARES_WHILE_FITTING = (0.945, 0.035, 0.02), (0.5, 0.3, 0.2)
+_SHARES, _SHARES_WHILE_FITTING = (0.9, 0.07, 0.03), (0.5, 0.3, 0.2)
 _MOST_PARTS = 24
+
+_POOR = 0.5
+"""Under this efficiency, even the first round's few points improve a proposal of any size."""
+
+_EVEN_RATIO = 3
+"""A larger weight hints at more such beyond the points so far."""
 
 MOST_MOVES = 30
 """For one draw. NUTS takes about as many gradients on such a posterior."""
@@ -65,14 +71,14 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
         if number and efficiency > good and ratios.max() < largest_ratio:
             if size <= 4:  # in more dimensions, so few points would only add noise
                 proposal = blend([_refit(fitted, points, weights), *parts[1:]], _SHARES)
-            return proposal, log_evidence, 1 if number < 3 else 2
+            return proposal, log_evidence, 1 if number < 3 and ratios.max() < _EVEN_RATIO else 2
         if (
             number >= 3
             and efficiency > good - 0.03 * number
             and ratios.max() < largest_ratio * number
         ):
             break
-        if number or size <= 4:
+        if number or size <= 4 or efficiency < _POOR:
             fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
     is_cheap = size <= 3 and target.tally.rounded_below < math.inf
     # With more parameters or rounding cells a move is dear, and autocorrelation costs less.

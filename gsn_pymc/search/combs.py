@@ -66,15 +66,19 @@ def _lined_up(
     inverse = np.linalg.pinv(x[base])
     through = x[rows] @ inverse
     # A row's count is its height over the base's plane, in units of mu, plus the plane's own count.
-    from_counts = np.exp(2j * np.pi * patterns @ through.T)
-    from_heights = np.exp(
-        2j * np.pi * np.outer(y[rows] - through @ y[base], _TEETH_IN_VIEW / reach)
-    )
+    from_counts = _on_circle(patterns @ through.T)
+    from_heights = _on_circle(np.outer(_TEETH_IN_VIEW / reach, through @ y[base] - y[rows]))
     # Half of mu lines up as well as mu does.
-    scores = (from_counts @ from_heights).real - np.log(_TEETH_IN_VIEW)
+    scores = from_counts @ from_heights.T - np.log(_TEETH_IN_VIEW, dtype=np.float32)
     pattern, teeth = np.unravel_index(scores.argmax(), scores.shape)
     mu = float(reach / _TEETH_IN_VIEW[teeth])
     return scores.max(), x @ (inverse @ (y[base] - mu * patterns[pattern])), mu
+
+
+def _on_circle(turns: np.ndarray) -> np.ndarray:
+    """Return rows of cosines, then sines. Two rows' product sums their differences' cosines."""
+    angles = (2 * np.pi * turns).astype(np.float32)
+    return np.hstack([np.cos(angles), np.sin(angles)])
 
 
 def _refined(
@@ -89,9 +93,9 @@ def _refined(
         # Keep two teeth in view, however many rows the first holds.
         second = counts[counts > 1].min(initial=np.inf)
         rows = np.flatnonzero(counts <= max(np.partition(counts, most - 1)[most - 1], second))
-        design = np.column_stack([x, counts])
         roots = counts[rows] ** -0.5
-        *beta, slope = np.linalg.lstsq(design[rows] * roots[:, None], y[rows] * roots)[0]
+        design = np.column_stack([x[rows], counts[rows]]) * roots[:, None]
+        *beta, slope = np.linalg.lstsq(design, y[rows] * roots)[0]
         if not slope > 0.5 * mu:
             break
         fitted, mu = x @ beta, slope

@@ -24,6 +24,8 @@ from gsn_pymc.search.vectors import vector_guide
 _CLIMBS, _MOST_POLISHED, _ROUNDS = 8, 200, 4
 """The most guesses that are climbed and polished, and rounds of a winner's neighbours."""
 
+_SIFTING_ROWS = 400
+
 _GROUPED_ROWS = 400_000
 """With groups, this many rows are evaluated over all guesses that are polished."""
 
@@ -164,6 +166,15 @@ def _polished(
     return best, heights
 
 
+def _for_sifting(model: Model, target: Target) -> Target:
+    """Return the target on so few rows that it only tells hopeless guesses from the rest."""
+    if not isinstance(model, Description) or not model.has_rows or model.groups:
+        return target
+    rows = np.sort(np.random.default_rng(0).permutation(len(model))[:_SIFTING_ROWS])
+    predictors, tally = model.stand_in(rows)
+    return target._replace(predictors=predictors, tally=tally)
+
+
 def _scan(model: Model, target: Target, guide: Guide) -> np.ndarray:
     """Return the best polished guesses, no two of them alike."""
     others = guide.others
@@ -171,7 +182,7 @@ def _scan(model: Model, target: Target, guide: Guide) -> np.ndarray:
     most = max(10, _GROUPED_ROWS // len(model)) if len(target.space.groups) else _MOST_POLISHED
     most = min(most, _MOST_POLISHED)
     if len(others) > 2 * most:
-        heights = log_densities(target, to_points(target, others))
+        heights = log_densities(_for_sifting(model, target), to_points(target, others))
         others = others[np.argsort(-heights)[:most]]
     guesses = np.vstack([guide.smooth, others])
     points, heights = _polished(target, guide, guesses, guide.em_steps, len(model))
