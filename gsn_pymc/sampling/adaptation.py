@@ -22,8 +22,8 @@ _ROUND_SIZES = (600, 600, 1000, 1000, 1500, 1500, 2000, 2000, 3000, 3000)
 _SHARES, _SHARES_WHILE_FITTING = (0.9, 0.07, 0.03), (0.5, 0.3, 0.2)
 _MOST_PARTS = 24
 
-_POOR = 0.5
-"""Under this efficiency, even the first round's few points improve a proposal of any size."""
+_FEW_DIMENSIONS, _POOR = 4, 0.5
+"""In more dimensions, a refit to few points only adds noise, unless the efficiency is this poor."""
 
 _EVEN_RATIO = 3
 """A larger weight hints at more such beyond the points so far."""
@@ -53,6 +53,7 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
     )
     # The best that parts with heavy tails can do falls with the dimension.
     good, largest_ratio = 0.8 - 0.015 * max(size - 3, 0), max(4, size)
+    is_worth_refitting = size <= _FEW_DIMENSIONS
     used: list[Proposal] = []
     points, heights = np.empty((0, size)), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
@@ -67,9 +68,10 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
         proposal = blend(parts, _SHARES)
         ratios = np.exp(np.minimum(heights - log_evidence - log_proposals(proposal, points), 50))
         efficiency = min(1.0, 1 / (weights @ ratios))
+        is_worth_refitting |= efficiency < _POOR
         # Nearly Normal posteriors leave at once; the others must first be explored.
         if number and efficiency > good and ratios.max() < largest_ratio:
-            if size <= 4:  # in more dimensions, so few points would only add noise
+            if is_worth_refitting:
                 proposal = blend([_refit(fitted, points, weights), *parts[1:]], _SHARES)
             return proposal, log_evidence, 1 if number < 3 and ratios.max() < _EVEN_RATIO else 2
         if (
@@ -78,7 +80,7 @@ def fit_proposal(target: Target, modes: list[Mode], guard: Proposal) -> tuple[Pr
             and ratios.max() < largest_ratio * number
         ):
             break
-        if number or size <= 4 or efficiency < _POOR:
+        if number or is_worth_refitting:
             fitted = _refit(_with_parts(fitted, points, weights, ratios), points, weights)
     is_cheap = size <= 3 and target.tally.rounded_below < math.inf
     # With more parameters or rounding cells a move is dear, and autocorrelation costs less.
