@@ -110,6 +110,38 @@ def test_the_check_notices_a_missing_term(rng, target, name, spoil):
     assert not follows_prior(after_moves(rng, target, proposal(name, rng, target), spoil))
 
 
+def broken(kernel, right, wrong):
+    source, namespace = inspect.getsource(kernel.py_func), dict(kernel.py_func.__globals__)
+    assert right in source
+    exec(source.replace(right, wrong), namespace)
+    return namespace[kernel.__name__]
+
+
+def after_redraws(rng, target, kernel, moves):
+    """Also return the share of them that moved. The prior's evidence is one."""
+    own = jumps.Jumps(PROPOSAL, 0.0, MAPS, moves, False)
+    points, moved = to_points(target, prior_draws(rng)), 0
+    for point in points:
+        state = State(point.copy(), log_density(target, point))
+        for _ in range(5):
+            state, accepted = kernel(rng, target, own, state)
+            moved += accepted
+        point[:] = state.point
+    return to_thetas(target, points), moved / (5 * CHAINS)
+
+
+def test_redraws_keep_the_law_and_a_higher_ceiling_repeats_fewer(rng, target):
+    (low, seldom), (high, often) = (after_redraws(rng, target, jumps.redraw, n) for n in (1, 30))
+    assert follows_prior(low)
+    assert follows_prior(high)
+    assert 0.2 < seldom < 0.8 < often
+
+
+def test_the_check_notices_redraws_that_trust_the_ceiling(rng, target):
+    kernel = broken(jumps.redraw, "max(excess, 0.0) - max(own, 0.0)", "0.0")
+    assert not follows_prior(after_redraws(rng, target, kernel, 1)[0])
+
+
 def after_nuts(rng, target, kernel):
     """The steps are long, so that the energy's errors are large and a wrong weight shows."""
     metric = Metric(np.diag([1.0, 0.6, 1.0]), np.empty((0, 3)), np.empty((0, 0, 0)))
@@ -127,11 +159,8 @@ def test_nuts_keeps_the_law(rng, target):
 
 
 def test_the_check_notices_a_nuts_that_ignores_the_weights(rng, target):
-    source = inspect.getsource(nuts.nuts.py_func)
-    broken = source.replace("math.exp(min(own_weight - log_weight, 0.0))", "0.5")
-    assert broken != source
-    exec(broken, namespace := dict(vars(nuts)))
-    assert not follows_prior(after_nuts(rng, target, namespace["nuts"]))
+    kernel = broken(nuts.nuts, "math.exp(min(own_weight - log_weight, 0.0))", "0.5")
+    assert not follows_prior(after_nuts(rng, target, kernel))
 
 
 def test_nuts_stops_a_path_that_has_gone_once_round_a_normal_law(rng):
