@@ -22,6 +22,7 @@ _SHORT_DEPTH = 6
 """And a longer path of NUTS is only lost among narrow teeth."""
 _NEARLY_MIXED = 1.03
 """Above this R-hat, a second doubling of NUTS's work would not be enough either."""
+_CAREFUL_ACCEPT = 0.995
 
 
 def plan(landscape: Landscape, method: Method, runs: list[Diagnosis]) -> Plan:
@@ -37,6 +38,9 @@ def plan(landscape: Landscape, method: Method, runs: list[Diagnosis]) -> Plan:
     yield NutsChain, options._asdict()
     yield NutsChain, (options := _more_careful(options, runs[-1], 3))._asdict()
     if runs[-1].r_hat < _NEARLY_MIXED:
+        yield NutsChain, (options := _more_careful(options, runs[-1], 2))._asdict()
+    # Only a long run may reach the place that needs shorter steps.
+    if runs[-1].has_diverged and runs[-1].has_mixed and options.target_accept < _CAREFUL_ACCEPT:
         yield NutsChain, _more_careful(options, runs[-1], 2)._asdict()
 
 
@@ -57,5 +61,5 @@ def _more_careful(options: NutsOptions, run: Diagnosis, factor: int) -> NutsOpti
     """Take shorter steps against divergences, and more transitions for each draw otherwise."""
     if run.has_diverged:
         accept = 1 - (1 - options.target_accept) / 10
-        options = options._replace(target_accept=max(accept, 0.995))
+        options = options._replace(target_accept=max(accept, _CAREFUL_ACCEPT))
     return options._replace(thin=options.thin * (factor - run.has_diverged * run.has_mixed))

@@ -188,7 +188,7 @@ def _fitted_pieces(
         is_used = is_worthwhile and _fit_piece(law, below, above, block, values, piece)
         for j in range(span):  # from its count to its piece
             own[j] = used if is_used else -1
-        done, used = done + span, used + is_used
+        done, used = done + span, used + int(is_used)
     for j in range(len(residuals)):
         which[j] = bins[np.uint64(which[j])]
     return pieces[:used]

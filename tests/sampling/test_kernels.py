@@ -8,7 +8,6 @@ import inspect
 from dataclasses import replace
 from functools import cache, partial
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -202,7 +201,5 @@ def test_gibbs_keeps_the_law_under_the_default_prior(rng):
 
 
 def test_the_check_notices_a_missing_gibbs_correction(rng):
-    source = inspect.getsource(gibbs.update_given_counts.py_func)
-    nothing = numba.njit(lambda prior, sigma: 0.0)
-    exec(source, namespace := vars(gibbs) | {"log_sigma_correction": nothing})
-    assert not follows_prior(after_gibbs(rng, namespace["update_given_counts"], 0.0))
+    update = broken(gibbs.update_given_counts, "accepts(rng, log_ratio)", "True")
+    assert not follows_prior(after_gibbs(rng, update, 0.0))
