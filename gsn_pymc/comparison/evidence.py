@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp
 
 from gsn_pymc.data.checks import Seed
 from gsn_pymc.model.keywords import Keywords
-from gsn_pymc.model.mixtures import sorting_keys
+from gsn_pymc.model.mixtures import component_order
 from gsn_pymc.model.priors import PriorsLike
 from gsn_pymc.model.target import log_densities, to_values
 from gsn_pymc.results.convergence import diagnostics
@@ -104,8 +104,7 @@ def _log_labellings(landscape: Landscape, points: np.ndarray) -> Any:
     if size == 1:
         return 0.0
     values = np.vstack([posterior.values, to_values(landscape.target, points)])
-    scalars = values[:, : 4 * size].reshape(-1, 4, size).transpose(1, 0, 2)
-    orders = np.argsort(sorting_keys(*scalars)[posterior.order_by], axis=1)
+    orders = component_order(values, size, posterior.order_by)
     return np.where((orders[1:] == orders[0]).all(axis=1), math.lgamma(size + 1), -np.inf)
 
 

@@ -56,7 +56,7 @@ class Model(ABC):
         """Return what a result needs, besides its variables, to give each observation's law."""
 
     @abstractmethod
-    def reported(self, free: Mapping[str, Any], xp: Any, lift: Lift, order_by: int) -> Labelled:
+    def reported(self, free: Mapping[str, Any], xp: Any, lift: Lift) -> Labelled:
         """Return the variables that users read, given those that are sampled or fixed."""
 
     @abstractmethod

@@ -17,7 +17,7 @@ from gsn_pymc.model.base import Model
 from gsn_pymc.model.laws import LOG_FORM, Laws, from_link, moved, to_link
 from gsn_pymc.model.likelihood import Predictors, linked_likelihood
 from gsn_pymc.model.location import Location
-from gsn_pymc.model.mixtures import COMPONENT, sorted_components, sticks_variable
+from gsn_pymc.model.mixtures import COMPONENT, stick_weights, sticks_variable
 from gsn_pymc.model.priors import PARAMETERS, Family, Marginal, Priors
 from gsn_pymc.model.strata import predictors_of
 from gsn_pymc.model.target import Target
@@ -70,8 +70,6 @@ class Description(Model):
 
     def scalar_name(self, parameter: str) -> str:
         """Name the sampled form of mu, sigma, p or the location."""
-        if self.components > 1:
-            return f"{parameter}_unsorted"
         if any(term.is_whole for term in self.groups):
             return f"{parameter}_population"
         return f"{parameter}_centred" if self.centring(parameter) else parameter
@@ -154,10 +152,7 @@ class Description(Model):
                 free[term.names[0]] = free[term.names[0]] + centre[..., None]
         return free
 
-    def reported(
-        self, free: Mapping[str, Any], xp: Any = np, lift: Lift = np.asarray, order_by: int = 0
-    ) -> Labelled:
-        """``order_by`` sorts components by location + mu, the mean or sigma: 0, 1 or 2."""
+    def reported(self, free: Mapping[str, Any], xp: Any = np, lift: Lift = np.asarray) -> Labelled:
         scalars = {name: free[self.scalar_name(name)] for name in _SCALARS}
         result: Labelled = {}
         for term in self.coefficients:
@@ -169,7 +164,7 @@ class Description(Model):
                     scalars[name] = moved(term.parameter, scalars[name], change, xp)
         dims: tuple[str, ...] = ()
         if self.components > 1:
-            dims, scalars = (COMPONENT,), sorted_components(scalars, free["sticks"], xp, order_by)
+            dims, scalars = (COMPONENT,), {"weights": stick_weights(free["sticks"], xp)} | scalars
         if self.priors.location is None:
             del scalars["location"]
         if wholes := {term.parameter: term for term in self.groups if term.is_whole}:

@@ -36,10 +36,25 @@ def stick_weights(sticks: Any, xp: Any = np) -> Any:
     return left * xp.concatenate([sticks, one], axis=-1)
 
 
-def sorted_components(
-    scalars: dict[str, Any], sticks: Any, xp: Any, order_by: int
-) -> dict[str, Any]:
-    """Add the weights, and sort all by one of ``sorting_keys``."""
-    order = xp.argsort(sorting_keys(**scalars)[order_by], axis=-1)
-    unsorted = {"weights": stick_weights(sticks, xp), **scalars}
-    return {name: xp.take_along_axis(v, order, axis=-1) for name, v in unsorted.items()}
+def sticks_of(weights: Any, xp: Any = np) -> Any:
+    """Invert ``stick_weights``."""
+    left = weights[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    return (weights / xp.maximum(left, 1e-300))[..., :-1]
+
+
+def component_order(values: np.ndarray, size: int, order_by: int) -> np.ndarray:
+    """Rank the components by one of ``sorting_keys``, given entries along the last axis."""
+    scalars = np.split(values[..., : 4 * size], 4, axis=-1)
+    return np.argsort(sorting_keys(*scalars)[order_by], axis=-1, kind="stable")
+
+
+def in_order(values: np.ndarray, size: int, order_by: int) -> np.ndarray:
+    """Return the entries with the components relabelled by ``component_order``."""
+    if size == 1:
+        return values
+    order = component_order(values, size, order_by)
+    *scalars, sticks, rest = np.split(values, [*size * np.arange(1, 5), 5 * size - 1], axis=-1)
+    *scalars, weights = (
+        np.take_along_axis(own, order, axis=-1) for own in (*scalars, stick_weights(sticks))
+    )
+    return np.concatenate([*scalars, sticks_of(weights), rest], axis=-1)

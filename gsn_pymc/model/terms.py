@@ -93,10 +93,6 @@ class Coefficients:
         return {f"{self.name}_{key}": getattr(self, key) for key in keys}
 
     @property
-    def has_theta(self) -> bool:
-        return bool(self.variables[0].shape)
-
-    @property
     def labels(self) -> list[str]:
         return self.design.columns
 
@@ -133,11 +129,13 @@ class Coefficients:
             entries = entries - mu[..., None] * lift(self.constant)
         return (lift(self.unmix) * entries[..., None, :]).sum(axis=-1)
 
-    def theta(self, beta: Any, mu: Any, lift: Lift) -> Any:
-        """Invert ``beta``."""
-        size = self.variables[0].size
-        theta = (lift(self.mix)[:size] * beta[..., None, :]).sum(axis=-1)
-        return theta + mu[..., None] * lift(self.constant)[:size] if self.constant.any() else theta
+    def free_entries(self, beta: Any, mu: Any, lift: Lift) -> Any:
+        """Invert ``beta``: return the free variables, end to end."""
+        entries = (lift(self.mix) * beta[..., None, :]).sum(axis=-1)
+        if self.constant.any():
+            entries = entries + mu[..., None] * lift(self.constant)
+        is_free = np.hstack([np.full(v.size, v.is_free) for v in self.variables])
+        return entries if is_free.all() else entries[..., np.flatnonzero(is_free)]
 
 
 def coefficients_of(

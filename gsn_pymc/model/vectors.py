@@ -109,9 +109,7 @@ class VectorDescription(Model):
             free["mu"][..., None]
         )
 
-    def reported(
-        self, free: Mapping[str, Any], xp: Any = np, lift: Lift = np.asarray, order_by: int = 0
-    ) -> Labelled:
+    def reported(self, free: Mapping[str, Any], xp: Any = np, lift: Lift = np.asarray) -> Labelled:
         root, sigma, matrix = self.root(free, xp), free["sigma"], (COLUMN, OTHER_COLUMN)
         corr = root @ root.mT
         result: Labelled = {name: ((COLUMN,) * (name != "p"), free[name]) for name in PARAMETERS}

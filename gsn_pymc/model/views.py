@@ -13,9 +13,10 @@ import numpy as np
 
 from gsn_pymc.data.sample import OBSERVATION
 from gsn_pymc.model.base import Model
+from gsn_pymc.model.blocks import block_of, blocks_of
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import from_link, moved, to_link
-from gsn_pymc.model.priors import PARAMETERS
+from gsn_pymc.model.mixtures import COMPONENT, stick_weights, sticks_of
 from gsn_pymc.model.terms import Coefficients, Lift, pair_places, pairs_of, vine_of, vine_root
 from gsn_pymc.model.vectors import COLUMN_PAIR, ROUNDED_COLUMN
 
@@ -24,7 +25,7 @@ type Known = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class View(ABC):
-    """A one-to-one map between a working variable and the reported one with this name."""
+    """A one-to-one map between a block of working variables and the reported one with this name."""
 
     name: str
     dims: tuple[str, ...]
@@ -51,7 +52,7 @@ class _Uncentred(View):
 
     @property
     def parents(self) -> list[str]:
-        named = ([t.name] if t.has_theta else [v.name for v in t.variables] for t in self.terms)
+        named = ([t.name] if block_of(t).variables else _fixed(t) for t in self.terms)
         return [*itertools.chain(*named, *(term.maps for term in self.terms))]
 
     def shown(self, working: Any, known: Known, xp: Any) -> Any:
@@ -64,14 +65,14 @@ class _Uncentred(View):
         change = 0.0
         for term in self.terms:
             lift = _among(known, term)
-            beta = known[term.name] if term.has_theta else term.beta(known, 0.0, xp, lift)
-            change = change + (beta * lift(term.origin)).sum(axis=-1)
+            beta = known[term.name] if block_of(term).variables else term.beta(known, 0.0, xp, lift)
+            change = change + (beta * lift(term.origin)).sum(axis=-1, keepdims=bool(self.dims))
         return change
 
 
 @dataclass(frozen=True, eq=False)
 class _Coefficients(View):
-    """``beta``, for ``theta``. That of the location depends on mu, which may have a view too."""
+    """``beta``, for a term's block. The location's depends on mu, which may have a view too."""
 
     term: Coefficients
     mu: View | str
@@ -79,15 +80,14 @@ class _Coefficients(View):
     @property
     def parents(self) -> list[str]:
         mu = [self.mu] if isinstance(self.mu, str) else [self.mu.name, *self.mu.parents]
-        own = [v.name for v in self.term.variables[1:]] + list(self.term.maps)
-        return own + mu * bool(self.term.constant.any())
+        return _fixed(self.term) + list(self.term.maps) + mu * bool(self.term.constant.any())
 
     def shown(self, working: Any, known: Known, xp: Any) -> Any:
-        free = {**known, self.term.variables[0].name: working}
+        free = {**known, **block_of(self.term).split(working)}
         return self.term.beta(free, self._mu(known, xp), xp, _among(known, self.term))
 
     def working(self, shown: Any, known: Known, xp: Any) -> Any:
-        return self.term.theta(shown, self._mu(known, xp), _among(known, self.term))
+        return self.term.free_entries(shown, self._mu(known, xp), _among(known, self.term))
 
     def _mu(self, known: Known, xp: Any) -> Any:
         if not self.term.constant.any():
@@ -106,6 +106,17 @@ class _Unlinked(View):
 
     def working(self, shown: Any, known: Known, xp: Any) -> Any:
         return to_link(self.name, shown, xp)
+
+
+@dataclass(frozen=True, eq=False)
+class _Weights(View):
+    """A mixture's weights, for the shares that are broken off a stick."""
+
+    def shown(self, working: Any, known: Known, xp: Any) -> Any:
+        return stick_weights(working, xp)
+
+    def working(self, shown: Any, known: Known, xp: Any) -> Any:
+        return sticks_of(shown, xp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,19 +142,19 @@ class _Transposed(View):
         return shown.mT
 
 
+def _fixed(term: Coefficients) -> list[str]:
+    return [variable.name for variable in term.variables if not variable.is_free]
+
+
 def _among(known: Known, term: Coefficients) -> Lift:
     """Take a term's arrays from the parents, as a PyMC transform may use nothing else."""
     return lambda array: next(known[name] for name, own in term.maps.items() if own is array)
 
 
 def views_of(model: Model) -> dict[str, View]:
-    """Return the views by their working variable, each after its parents.
-
-    Sorting has no inverse, so a mixture's components have none.
-    """
+    """Return the views by their block's name, each after its parents."""
     views = _of_terms(model) if isinstance(model, Description) else _of_vectors(model)
-    free = {variable.name for variable in model.variables if variable.is_free}
-    return {name: view for name, view in views.items() if name in free}
+    return {name: view for name, view in views.items() if name in blocks_of(model)}
 
 
 def _of_vectors(model: Any) -> dict[str, View]:
@@ -155,18 +166,19 @@ def _of_vectors(model: Any) -> dict[str, View]:
 
 def _of_terms(model: Description) -> dict[str, View]:
     scalars: dict[str, View] = {
-        variable.name: _Uncentred(name, (), model.centring(name))
-        for name, variable in zip(PARAMETERS, model.variables, strict=False)
-        if variable.is_free and model.components == 1 and model.centring(name)
+        v.name: _Uncentred(v.parameter, v.dims, model.centring(v.parameter))
+        for v in model.variables[:4]
+        if v.is_free and model.centring(v.parameter)
     }
     mu = scalars.get(model.scalar_name("mu"), model.scalar_name("mu"))
-    betas: dict[str, View] = {
-        term.variables[0].name: _Coefficients(term.name, (term.dim,), term, mu)
+    betas: dict[str, _Coefficients] = {
+        block.name: _Coefficients(term.name, (term.dim,), term, mu)
         for term in model.coefficients
-        if term.has_theta
+        if (block := block_of(term)).variables
     }
-    # The location's coefficients depend on the scalars, and those on the other coefficients.
-    views = {name: view for name, view in betas.items() if name != "theta"} | scalars | betas
+    # Coefficients with an intercept depend on mu, and the scalars on the other coefficients.
+    views: dict[str, View] = {n: view for n, view in betas.items() if not view.term.constant.any()}
+    views |= scalars | betas | {"sticks": _Weights("weights", (COMPONENT,))}
     for group in model.groups:
         if group.is_whole and group.names != [group.parameter]:
             views[group.names[0]] = _Unlinked(group.parameter, (group.dim,))

@@ -52,9 +52,7 @@ def export(posterior: Posterior, with_counts: bool = False) -> pm.Model:
             name: model[name]
             if name in model.named_vars
             else pm.Deterministic(name, value, dims=dims or None)
-            for name, (dims, value) in description.reported(
-                free, pt, shared, posterior.order_by
-            ).items()
+            for name, (dims, value) in description.reported(free, pt, shared).items()
         }
         constants = {
             name: _constant(name, *labelled) for name, labelled in description.constants().items()

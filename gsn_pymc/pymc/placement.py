@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gsn_pymc.model.blocks import blocks_of
 from gsn_pymc.model.charts import recharted
 from gsn_pymc.model.target import Target
 from gsn_pymc.results.anchors import Anchors
@@ -38,11 +39,10 @@ class Placement:
         """Return each value variable at some rows, and the log Jacobian of those in the point."""
         free = self.chart.space.free
         own, log_jacobians = recharted(self.landscape.target, self.chart, points)
-        flat, start, values = (own - self.anchors.centres[free]) / self.anchors.scales[free], 0, {}
-        variables = [v for v in self.landscape.posterior.model.variables if v.is_free]
-        for name, variable in zip(self.names, variables, strict=True):
-            values[name] = flat[:, start : start + variable.size].reshape(
-                len(flat), *variable.shape
-            )
-            start += variable.size
+        flat = (own - self.anchors.centres[free]) / self.anchors.scales[free]
+        model = self.landscape.posterior.model
+        values = {
+            name: flat[:, free.searchsorted(block.positions(model.entries))]
+            for name, block in zip(self.names, blocks_of(model).values(), strict=True)
+        }
         return values, log_jacobians - np.log(self.anchors.scales[free]).sum()

@@ -20,6 +20,7 @@ from pytensor.scalar import Identity
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.model.base import Model
+from gsn_pymc.model.blocks import blocks_of
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.views import views_of
@@ -45,7 +46,7 @@ class Recognised(NamedTuple):
     """A builder's model as it now stands."""
 
     placement: Placement
-    # The description's free variables, in its order.
+    # Those of the description's blocks, in its order.
     variables: list[TensorVariable]
     observed: TensorVariable
     # Whether the description is all of the model, and whether it is still the one that was built.
@@ -97,7 +98,8 @@ def recognise(model: pm.Model) -> Recognised | None:
 def _recognised(model: pm.Model, observed: TensorVariable, built: Built) -> Recognised | None:
     description, variables, fixed = built.landscape.posterior.model, [], {}
     names = {name: view.name for name, view in views_of(description).items()}
-    for variable in description.variables:
+    blocks = blocks_of(description)
+    for variable in (v for v in description.variables if v.name in blocks or not v.is_free):
         own = model.named_vars.get(names.get(variable.name, variable.name))
         if variable.is_free and isinstance(model.rvs_to_transforms.get(own), Centred):
             variables.append(own)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gsn_pymc.model.base import Model
+from gsn_pymc.model.blocks import blocks_of
 from gsn_pymc.model.charts import charted
 from gsn_pymc.model.priors import Family
 from gsn_pymc.model.target import Target
@@ -49,14 +50,12 @@ class Anchors(NamedTuple):
         units = self.units * np.isin(np.arange(len(self.units)), posterior.target.space.free)
         return charted(posterior.target, units=units, pooling=self.pooling)
 
-    def by_variable(self, model: Model) -> dict[str, np.ndarray]:
-        """Return the rows that each free variable's transform takes."""
+    def by_block(self, model: Model) -> dict[str, np.ndarray]:
+        """Return the rows that each block's transform takes."""
         rows = {}
-        for variable in (variable for variable in model.variables if variable.is_free):
-            entries = model.entries[variable.name]
-            own = np.array(self[: 3 if self.units[entries].all() else 2])[:, entries]
-            is_effect = variable.marginal.family == Family.POOLED
-            rows[variable.name] = (
-                self.pooling[:, entries] if is_effect else own.reshape(-1, *variable.shape)
-            )
+        for name, block in blocks_of(model).items():
+            entries = block.positions(model.entries)
+            own = np.array(self[: 3 if self.units[entries].all() else 2])
+            is_effect = block.variables[0].marginal.family == Family.POOLED
+            rows[name] = (self.pooling if is_effect else own)[:, entries]
         return rows

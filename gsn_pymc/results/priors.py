@@ -8,11 +8,13 @@ from scipy import stats
 
 from gsn_pymc.data.checks import Seed, as_count
 from gsn_pymc.data.sample import OBSERVATION
+from gsn_pymc.model.blocks import blocks_of
 from gsn_pymc.model.description import Description
+from gsn_pymc.model.mixtures import in_order
 from gsn_pymc.model.priors import Family, Marginal
 from gsn_pymc.model.views import views_of
 from gsn_pymc.results.rows import model_of
-from gsn_pymc.results.tree import DRAW_DIMS, WORKING, require_memory
+from gsn_pymc.results.tree import DRAW_DIMS, require_memory
 from gsn_pymc.seeds import as_generator
 
 
@@ -22,20 +24,20 @@ def add_log_prior(idata: xr.DataTree) -> xr.DataTree:
     Group effects are left out: their population is part of the model, and no prior to be scaled.
     """
     model, logs = model_of(idata, needs_priors=True), {}
-    views = views_of(model)
-    groups = [own for own in ("posterior", WORKING) if own in idata.children]
-    draws: Any = {name: v for group in groups for name, v in idata[group].data_vars.items()}
+    views, draws = views_of(model), idata["posterior"].to_dataset()
     known = {v.name: np.asarray(v.marginal.a) for v in model.variables if not v.is_free}
-    known |= model.maps() | {name: variable.to_numpy() for name, variable in draws.items()}
-    for name, marginal, *_ in model.variables:
-        if marginal.family in (Family.FIXED, Family.POOLED):
+    known |= model.maps() | {str(name): variable.to_numpy() for name, variable in draws.items()}
+    for name, block in blocks_of(model).items():
+        if block.variables[0].marginal.family == Family.POOLED:
             continue
         if view := views.get(name):
-            own = _log_density(marginal, view.working(known[view.name], known, np))
-            total = own.reshape(*own.shape[: len(DRAW_DIMS)], -1).sum(axis=-1)
-            logs[view.name] = xr.DataArray(total, [draws[view.name][dim] for dim in DRAW_DIMS])
+            working = block.split(view.working(known[view.name], known, np))
+            parts = [_log_density(v.marginal, working[v.name]) for v in block.variables]
+            total = np.dstack([own.reshape(*own.shape[:2], -1) for own in parts]).sum(axis=-1)
+            logs[view.name] = xr.DataArray(total, [draws[dim] for dim in DRAW_DIMS])
         else:
-            logs[name] = draws[name].copy(data=_log_density(marginal, known[name]))
+            own = _log_density(block.variables[0].marginal, known[name])
+            logs[name] = draws[name].copy(data=own)
     idata["log_prior"] = xr.Dataset(logs)
     return idata
 
@@ -48,7 +50,7 @@ def add_prior_predictive(
     require_memory(
         10 * as_count(draws, "draws") * len(model), "The prior predictive", "Lower draws."
     )
-    values, sample = _prior_values(model, draws, rng)[None], model.sample
+    values = in_order(_prior_values(model, draws, rng)[None], model.components, order_by=0)
     variables = {
         n: ((*DRAW_DIMS, *dims), v) for n, (dims, v) in model.reported(model.split(values)).items()
     }
@@ -58,7 +60,7 @@ def add_prior_predictive(
         for dim, labels in model.coords.items()
         if any(dim in d for d, _ in variables.values())
     }
-    replicates = model.laws(values).replicate(rng, sample, sample.origin, len(sample))
+    replicates = model.laws(values).replicate(rng, model.sample, model.sample.origin, len(model))
     observed = idata["observed_data"][model.name]
     idata["prior"] = xr.Dataset(variables, axes | used)
     idata["prior_predictive"] = xr.Dataset(

@@ -16,15 +16,12 @@ from gsn_pymc.model.mixtures import COMPONENT
 from gsn_pymc.model.priors import PARAMETERS
 from gsn_pymc.model.strata import distinct_rows
 from gsn_pymc.model.terms import Labelled
-from gsn_pymc.model.views import views_of
 from gsn_pymc.results.anchors import Anchors
 from gsn_pymc.results.record import FORMAT_VERSION, RECORD, VERSION, record_of
 from gsn_pymc.search.posterior import Posterior
 
 DRAW_DIMS = ("chain", "draw")
 
-WORKING = "working"
-"""The group in which ``fit`` keeps the variables that only serve the sampler."""
 MEMORY_LIMIT = 4 * 2**30
 """Bytes. A request for a larger array is refused before any work is done."""
 
@@ -56,17 +53,10 @@ def to_datatree(
     statistics: Mapping[str, np.ndarray],
     counts: np.ndarray,
 ) -> xr.DataTree:
-    """Lay out a compiled sampler's draws as ``pm.sample`` does, but for the working variables."""
-    model, free = posterior.model, posterior.model.split(values)
-    variables, views = posterior.reported(values), views_of(model)
-    working = {
-        v.name: (v.dims, free[v.name])
-        for v in model.variables
-        if v.is_free and v.name not in variables and v.name not in views
-    }
+    """Lay out a compiled sampler's draws as ``pm.sample`` does."""
+    model, variables = posterior.model, posterior.reported(values)
     anchors: Labelled = {
-        f"{name}_anchor": ((), rows)
-        for name, rows in Anchors.of(posterior).by_variable(model).items()
+        f"{name}_anchor": ((), rows) for name, rows in Anchors.of(posterior).by_block(model).items()
     }
     anchors |= {name: ((), array) for name, array in model.maps().items()}
     labels = model.coords | dict(
@@ -103,8 +93,6 @@ def to_datatree(
             model.hyperparameters() | recording | model.constants() | anchors | version
         ),
     }
-    if working:
-        groups[WORKING] = dataset(working, DRAW_DIMS)
     if counts.size:
         groups["latent"] = dataset({"N": ((OBSERVATION,), counts)}, DRAW_DIMS)
     return xr.DataTree(children=groups)

@@ -13,7 +13,7 @@ from gsn_pymc.data.sample import Sample
 from gsn_pymc.model.assembly import errors_of
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.laws import Component, Laws
-from gsn_pymc.model.mixtures import FEWEST_MEMBERS, sorting_keys, stick_weights
+from gsn_pymc.model.mixtures import FEWEST_MEMBERS, in_order, sorting_keys, stick_weights, sticks_of
 from gsn_pymc.model.priors import robust_spread
 from gsn_pymc.search.guide import Search
 
@@ -29,14 +29,8 @@ def parts_of(model: Description, values: np.ndarray) -> np.ndarray:
 
 
 def _as_values(parts: np.ndarray, base: np.ndarray) -> np.ndarray:
-    parts = parts[np.argsort(parts[:, 0] + parts[:, 3])]
-    sticks = parts[:, 4] / np.cumsum(parts[::-1, 4])[::-1]
-    return np.r_[parts[:, :4].T.ravel(), sticks[:-1], base[5 * len(parts) - 1 :]]
-
-
-def in_order(model: Description, values: np.ndarray) -> np.ndarray:
-    """Relabel each row's components by their first tooth, so that a mode is found only once."""
-    return np.array([_as_values(parts_of(model, row), row) for row in values])
+    values = np.r_[parts[:, :4].T.ravel(), sticks_of(parts[:, 4]), base[5 * len(parts) - 1 :]]
+    return in_order(values, len(parts), 0)
 
 
 def sorting_key(model: Description, values: np.ndarray) -> int:

@@ -9,10 +9,11 @@ import numpy as np
 from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, to_points
 from gsn_pymc.model.description import Description
+from gsn_pymc.model.mixtures import in_order
 from gsn_pymc.model.target import Target, log_densities, survey, to_values
 from gsn_pymc.model.vectors import VectorDescription
 from gsn_pymc.search.climbing import climb_from, points_of
-from gsn_pymc.search.components import in_order
+from gsn_pymc.search.components import sorting_key
 from gsn_pymc.search.groups import level_modes
 from gsn_pymc.search.guide import Found, Guide
 from gsn_pymc.search.newton import Mode
@@ -113,7 +114,8 @@ def _ranked(model: Model, target: Target, starts: np.ndarray) -> list[Mode]:
     tolerance = 1e-3 if target.space.jacobian else 1e-2
     modes = climb_from(model, target, starts, tolerance)
     if modes and isinstance(model, Description) and model.components > 1:
-        ordered = in_order(model, to_values(target, points_of(modes)))
+        values = to_values(target, points_of(modes))  # relabelled, so that each is found once
+        ordered = in_order(values, model.components, sorting_key(model, values[0]))
         modes = climb_from(model, target, to_points(target, ordered), tolerance)
     modes = without_spikes(model, target, modes) if modes else []
     if modes and len(target.space.groups):  # here height says little, and climbs are dear

@@ -12,6 +12,7 @@ from gsn_pymc.model.base import Model
 from gsn_pymc.model.charts import charted, is_unbounded, stretch_unit
 from gsn_pymc.model.description import Description
 from gsn_pymc.model.keywords import Keywords, describe
+from gsn_pymc.model.mixtures import in_order
 from gsn_pymc.model.priors import LogUniform, PriorsLike
 from gsn_pymc.model.target import Target
 from gsn_pymc.model.terms import Labelled
@@ -92,9 +93,13 @@ class Posterior[M: Model]:
         is_mixture = isinstance(model, Description) and model.components > 1
         return sorting_key(model, self.values) if is_mixture else 0  # type: ignore[arg-type]
 
+    def in_order(self, values: np.ndarray) -> np.ndarray:
+        """Sort a mixture's components, given values along the last axis."""
+        return in_order(values, getattr(self.model, "components", 1), self.order_by)
+
     def reported(self, values: np.ndarray) -> Labelled:
         """Return the variables that users read, given values along the last axis."""
-        return self.model.reported(self.model.split(values), np, np.asarray, self.order_by)
+        return self.model.reported(self.model.split(self.in_order(values)), np, np.asarray)
 
     def shared_mass(self) -> str:
         """Describe the modes if more than one matters; otherwise return an empty string."""

@@ -71,10 +71,6 @@ def test_replicates_follow_the_estimates(rng, keywords):
     idata = gsn.fit(x, priors, draws=150, random_seed=1, warn=False, **keywords)
     table = gsn.bayes_estimates(idata, thresholds=0.7)["mean"]
     options = {"progressbar": False, "random_seed": 1, "compile_kwargs": {"mode": "FAST_COMPILE"}}
-    if "working" in idata.children:
-        with pytest.raises(ValueError, match="The posterior lacks"):
-            pm.sample_posterior_predictive(idata, gsn.build_model(x, priors, **keywords), **options)
-        idata["posterior"].update(idata["working"])
     by_pymc = pm.sample_posterior_predictive(
         idata, gsn.build_model(x, priors, **keywords), **options
     )

@@ -204,7 +204,6 @@ def test_the_priors_are_those_of_the_pymc_model(rows):
         gsn.fit(rows, priors, **keywords, **SHORT),
     )
     ours = gsn.add_prior_predictive(gsn.add_log_prior(idata.copy()), 2000, random_seed=1)
-    idata["posterior"].update(idata["working"])
     quick = {"model": model, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     theirs = pm.stats.compute_log_prior(idata, progressbar=False, **quick).log_prior
     assert set(theirs) - set(ours.log_prior) == {"1|g", "x|g"}

@@ -19,8 +19,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.tensor.variable import TensorVariable
 
 from gsn_pymc.model.views import View
-from gsn_pymc.pymc.calls import WorkingAnchor
-from gsn_pymc.pymc.ops.runtime import at_runtime
+from gsn_pymc.pymc.distributions.derived import prior_logp
 
 
 class Centred(Transform):
@@ -99,6 +98,26 @@ class Pooled(Centred):
         return population + trust * (anchor[0] - population), anchor[1] * pt.sqrt(trust)
 
 
+class Joined(Centred):
+    """A transform for each span of a vector."""
+
+    def __init__(self, parts: list[Centred], spans: list[slice]) -> None:
+        self.parts, self.spans = parts, spans
+
+    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self._by_part(Centred.forward, value, *inputs)
+
+    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self._by_part(Centred.backward, value, *inputs)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
+        return self._by_part(Centred.log_jac_det, value, *inputs)
+
+    def _by_part(self, method: Any, value: Any, prior: Any, anchor: Any) -> TensorVariable:
+        pairs = zip(self.parts, self.spans, strict=True)
+        return pt.concatenate([method(own, value[at], prior, anchor[:, at]) for own, at in pairs])
+
+
 class Viewed(Centred):
     """Another transform, of the working variable behind a view. The last inputs are its parents."""
 
@@ -126,7 +145,11 @@ class Viewed(Centred):
 
 
 class AnchoredRV(SymbolicRandomVariable):
-    """Has the value and density of its first input. The second holds a centre and a scale."""
+    """Has the value and density of its first input. The second holds a centre and a scale.
+
+    Under a ``Viewed`` transform it is that view of the input, and its density stays the input's, as
+    a whole.
+    """
 
     _print_name = ("Anchored", "\\operatorname{Anchored}")
 
@@ -137,41 +160,15 @@ class AnchoredRV(SymbolicRandomVariable):
     @classmethod
     def around(cls, transform: Any, *arguments: Any) -> Any:
         inputs = [argument.type() for argument in arguments]
-        value = cls.value_of(transform, *inputs)
+        value = transform.shown(inputs[0], *inputs[2:]).copy()
         ndim_supp = value.ndim * isinstance(transform, Viewed)
         op = cls(inputs=inputs, outputs=[value], transform=transform, ndim_supp=ndim_supp)
         return op(*arguments)
 
-    @staticmethod
-    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
-        return prior.copy()
 
-
-class AnchoredRootRV(AnchoredRV):
-    """The square root of its first input, for a prior on sigma squared."""
-
-    _print_name = ("AnchoredRoot", "\\operatorname{AnchoredRoot}")
-
-    @staticmethod
-    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
-        return pt.sqrt(prior)
-
-
-class AnchoredViewRV(AnchoredRV):
-    """A view of its first input. Its density stays that of the working variable, as a whole."""
-
-    _print_name = ("AnchoredView", "\\operatorname{AnchoredView}")
-
-    @staticmethod
-    def value_of(transform: Any, prior: Any, anchor: Any, *parents: Any) -> TensorVariable:
-        return transform.shown(prior, *parents)
-
-
-def model_data(name: str, array: np.ndarray, is_working: bool = False) -> TensorVariable:
+def model_data(name: str, array: np.ndarray) -> TensorVariable:
     """Add an array to the model: as data, so that compiled graphs serve the next data set too."""
     data = pytensor.shared(array.astype(float), name, shape=array.shape)
-    if is_working:
-        data = WorkingAnchor(data.type, data.get_value(), strict=False, name=name)
     pm.modelcontext(None).register_data_var(data)
     return data
 
@@ -181,11 +178,6 @@ def _logp(
     op: AnchoredRV, values: Any, prior: Any, anchor: Any, *parents: Any, **kwargs: Any
 ) -> TensorVariable:
     (value,) = values
-    node = prior.owner
-    inputs = [at_runtime(i) if getattr(i, "dtype", None) == "float64" else i for i in node.inputs]
-    prior = node.op.make_node(*inputs).outputs[prior.index]
-    if isinstance(op, AnchoredRootRV):
-        return pm.logp(prior, value**2, warn_rvs=False) + pt.log(2 * value)
     if isinstance(op.transform, Viewed):
-        return pm.logp(prior, op.transform.working(value, *parents), warn_rvs=False).sum()
-    return pm.logp(prior, value, warn_rvs=False)
+        return prior_logp(prior, op.transform.working(value, *parents)).sum()
+    return prior_logp(prior, value)

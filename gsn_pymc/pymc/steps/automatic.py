@@ -10,6 +10,7 @@ from pymc.distributions.distribution import _support_point
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep, flatten_steps
 
+from gsn_pymc.model.blocks import blocks_of
 from gsn_pymc.pymc.distributions.anchored import AnchoredRV
 from gsn_pymc.pymc.distributions.counts import CountRV
 from gsn_pymc.pymc.recognition import Recognised, recognise
@@ -91,9 +92,10 @@ def _start(op: AnchoredRV, rv: Any, prior: Any, anchor: Any, *parents: Any) -> A
     if not found or found.is_as_built or rv.name not in names:
         return op.transform.backward(pt.zeros_like(anchor[0]), prior, anchor, *parents)
     posterior = found.placement.landscape.posterior
-    own = [v for v in posterior.model.variables if v.is_free][names.index(rv.name)]
-    start = pt.constant(posterior.model.split(posterior.values)[own.name], dtype=prior.dtype)
-    return op.transform.shown(start, *parents)
+    block = list(blocks_of(model := posterior.model).values())[names.index(rv.name)]
+    free = model.split(posterior.values)
+    start = np.hstack([np.ravel(free[v.name]) for v in block.variables]).reshape(block.shape)
+    return op.transform.shown(pt.constant(start, dtype=prior.dtype), *parents)
 
 
 def _warn_if_stuck(call: SampleCall, found: Recognised) -> None:

@@ -7,9 +7,11 @@ import pymc as pm
 from pymc.blocking import PointType, StatsType
 
 from gsn_pymc.data.checks import as_count, as_probability
+from gsn_pymc.model.charts import to_points
+from gsn_pymc.model.target import log_densities, to_values
 from gsn_pymc.pymc.steps.base import BuilderStep
 from gsn_pymc.results.tree import statistic_type
-from gsn_pymc.sampling.chains import NutsChain
+from gsn_pymc.sampling.chains import Batch, NutsChain
 
 OPTIONS: dict[str, Any] = {"target_accept": as_probability, "max_treedepth": as_count}
 """The options of PyMC's NUTS that this one has too, with their checks."""
@@ -34,6 +36,15 @@ class CompiledNUTS(BuilderStep[NutsChain]):
     def new_chain(self, tune: int, start: np.ndarray) -> NutsChain:
         self._divergences = 0
         return NutsChain(self.landscape, self.rng, tune, start, **self.options)
+
+    def fill(self, chain: NutsChain, batch: Batch, point: PointType) -> None:
+        """Sort a mixture's components in the draws. The chain keeps its labels, as it must."""
+        chain.advance(batch)
+        target, posterior = self.landscape.target, self.landscape.posterior
+        if target.predictors.components > 1:
+            values = to_values(target, batch.points)
+            batch.points[:] = to_points(target, posterior.in_order(values))
+            batch.statistics[:, 0] = log_densities(target, batch.points)
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         point, stats = super().step(point)

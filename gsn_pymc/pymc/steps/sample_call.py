@@ -5,13 +5,13 @@ volunteers while the user asks for nutpie, and it gives ``init`` and bare NUTS o
 NUTS alone. So this module reads the call's frame: only for a builder's variable.
 """
 
+import inspect
 from collections.abc import MutableMapping
 from typing import Any, NamedTuple
 
 import pymc as pm
 from pymc.step_methods import STEP_METHODS
 
-from gsn_pymc.pymc.calls import locals_of
 from gsn_pymc.pymc.distributions.anchored import AnchoredRV
 from gsn_pymc.pymc.distributions.counts import CountRV
 
@@ -70,8 +70,16 @@ def is_ours(variable: Any) -> bool:
     return variable.owner is not None and isinstance(variable.owner.op, AnchoredRV | CountRV)
 
 
+def _locals_of_sample() -> Any:
+    """Return the local names of the innermost call in progress, which can be set."""
+    code, frame = inspect.unwrap(pm.sampling.mcmc.sample).__code__, inspect.currentframe()
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    return frame and frame.f_locals
+
+
 def current_sample_call(variable: Any) -> SampleCall | None:
     """Return the innermost ``pm.sample`` call on the stack, if the variable is a builder's."""
-    if not is_ours(variable) or (names := locals_of(pm.sampling.mcmc.sample)) is None:
+    if not is_ours(variable) or (names := _locals_of_sample()) is None:
         return None
     return SampleCall(names["model"], names["step"], names["nuts_sampler"], names["init"], names)

@@ -157,7 +157,7 @@ def test_a_model_without_gsn_is_untouched(monkeypatch):
             model, methods=pm.sampling.mcmc.STEP_METHODS
         )[1]
 
-    monkeypatch.setattr(sample_call, "locals_of", None)  # reading a frame would raise
+    monkeypatch.setattr(sample_call, "_locals_of_sample", None)  # reading a frame would raise
     assert {NUTSWithJumps, gsn.GSNGibbs} < set(STEP_METHODS)
     draws, steps = run()
     pymcs_own = [method for method in STEP_METHODS if method.__module__.startswith("pymc")]
