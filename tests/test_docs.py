@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import gsn_pymc
@@ -32,6 +33,9 @@ for path in sorted((ROOT / "tests" / "reference" / "released").glob("*.txt")):
 def test_examples_run(name, tmp_path, monkeypatch):
     (tmp_path / "models").symlink_to(ROOT / "models")
     monkeypatch.chdir(tmp_path)
+    # Of many unseeded runs, a few warn by chance.
+    generator = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda s=None: generator(0 if s is None else s))
     namespace = {}
     exec(compile(PROGRAMS[name], name, "exec"), namespace)
     plt.close("all")

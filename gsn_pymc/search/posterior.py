@@ -17,6 +17,7 @@ from gsn_pymc.model.priors import LogUniform, PriorsLike
 from gsn_pymc.model.target import Target
 from gsn_pymc.model.terms import Labelled
 from gsn_pymc.model.vectors import VectorDescription
+from gsn_pymc.search.beats import with_blunter_teeth
 from gsn_pymc.search.components import sorting_key
 from gsn_pymc.search.false_combs import without_false_comb
 from gsn_pymc.search.guide import Found
@@ -152,6 +153,12 @@ def posterior_of(
         if (sample := without_false_comb(posterior.model, posterior.values)) is None:
             break
         posterior = settled(Posterior(replace(posterior.model, sample=sample), jacobian))
+    return _without_beats(posterior)
+
+
+def _without_beats(posterior: Posterior[Description]) -> Posterior[Description]:
+    while posterior.modes and (model := with_blunter_teeth(posterior.model, posterior.values)):
+        posterior = Posterior(model, posterior.jacobian)
     return posterior
 
 
@@ -164,7 +171,7 @@ def recorded_alike(posteriors: list[Posterior[Description]]) -> list[Posterior[D
     return [
         own
         if own.model.sample.equals(shared)
-        else Posterior(replace(own.model, sample=shared), own.jacobian)
+        else _without_beats(Posterior(replace(own.model, sample=shared), own.jacobian))
         for own in posteriors
     ]
 
