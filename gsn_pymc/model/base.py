@@ -11,7 +11,7 @@ import numpy as np
 from gsn_pymc.model.coordinates import Space
 from gsn_pymc.model.log_priors import prior_table
 from gsn_pymc.model.pooling import GROUPS
-from gsn_pymc.model.priors import Family, Marginal
+from gsn_pymc.model.priors import Family
 from gsn_pymc.model.target import Target, linked_posterior
 from gsn_pymc.model.terms import Labelled, Lift, Variable
 
@@ -116,16 +116,12 @@ class Model(ABC):
             for key, number in variable.marginal.hyperparameters().items()
         }
 
-    def is_flattened(self, marginal: Marginal) -> bool:
-        """Say whether a prior gives way to a flat one."""
-        return self.is_flat and marginal.family not in (Family.FIXED, Family.POOLED)
-
     def _space(self, jacobian: bool, components: int, groups: Any = ()) -> Space:
         linked_posterior.load()
         tables = []
         for variable in self.variables:
             marginal = variable.marginal
-            if self.is_flattened(marginal):
+            if self.is_flat and marginal.family not in (Family.FIXED, Family.POOLED):
                 marginal = marginal._replace(family=Family.FLAT)
             tables.append(prior_table(marginal, variable.size, jacobian))
         priors, size = np.concatenate(tables), self.n_entries

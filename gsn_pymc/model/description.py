@@ -41,8 +41,6 @@ class Description(Model):
     groups: tuple[GroupTerm, ...] = ()
     name: str = "x"
     is_flat: bool = False
-    # Whether sigma's prior was raised against false teeth, and so holds even if the rest are flat.
-    has_floor: bool = False
 
     def __len__(self) -> int:
         return len(self.sample)
@@ -93,10 +91,6 @@ class Description(Model):
         variables += [variable for term in self.coefficients for variable in term.variables]
         variables += [variable for term in self.groups for variable in term.shared]
         return variables + [variable for term in self.groups for variable in term.effects]
-
-    def is_flattened(self, marginal: Marginal) -> bool:
-        is_floor = self.has_floor and marginal.family == Family.LOG_UNIFORM
-        return super().is_flattened(marginal) and not is_floor
 
     def _marginal(self, name: str) -> Marginal:
         is_absent = name not in PARAMETERS and getattr(self.priors, name) is None

@@ -16,6 +16,9 @@ from gsn_pymc.model.priors import LogUniform
 _MOST_CELLS, _LEAST_SHARPNESS = 2.5, 4.0
 """Teeth can beat if they are under so many cells apart, and mu / sigma is over the second."""
 
+_LEAST_CELLS = 0.75
+"""Closer teeth are never taken for real."""
+
 _FEWEST_EXPECTED, _CHANCE = 5, 1e-3
 
 _FIRST_FLOOR, _GROWTH = 0.25, 2.0
@@ -23,21 +26,27 @@ _FIRST_FLOOR, _GROWTH = 0.25, 2.0
 
 
 @np.errstate(all="ignore")
+def is_beat(model: Description, values: np.ndarray) -> bool:
+    """Say whether the teeth at one row of values only beat with the cells, under the defaults."""
+    sample, priors, (mu, sigma) = model.sample, model.priors, values[:2]
+    if model.has_rows or model.components > 1 or not sigma < sample.rounded_below:
+        return False
+    is_free = isinstance(priors.sigma, LogUniform) and model.variables[0].is_free
+    if not (is_free and _LEAST_SHARPNESS * sigma < abs(mu)) or sample.is_censored.any():
+        return False
+    cells = abs(mu) / errors_of(model)[0].unit
+    return cells < _LEAST_CELLS or (cells < _MOST_CELLS and _misses_the_counts(model, values))
+
+
 def with_blunter_teeth(model: Description, values: np.ndarray) -> Description | None:
-    """Raise the lower end of sigma's default prior, if the teeth at these values only beat."""
-    sample, prior, (mu, sigma) = model.sample, model.priors.sigma, values[:2]
-    if not (sample.is_coarse and isinstance(prior, LogUniform)):
+    """Raise the lower end of sigma's prior against a beat, since a sampler cannot pass one over."""
+    prior = model.priors.sigma
+    if model.is_flat or not (isinstance(prior, LogUniform) and is_beat(model, values)):
         return None
-    if model.has_rows or model.components > 1 or sample.is_censored.any():
-        return None
-    unit = errors_of(model)[0].unit
-    is_beating = _LEAST_SHARPNESS * sigma < abs(mu) < _MOST_CELLS * unit
-    if not is_beating or not _misses_the_counts(model, values):
-        return None
-    floor = max(_FIRST_FLOOR * unit, _GROWTH * prior.low)
+    floor = max(_FIRST_FLOOR * errors_of(model)[0].unit, _GROWTH * prior.low)
     if _GROWTH * floor > prior.high:
         return None
-    return replace(model.with_priors(sigma=replace(prior, low=floor)), has_floor=True)
+    return model.with_priors(sigma=replace(prior, low=floor))
 
 
 def _misses_the_counts(model: Description, values: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from gsn_pymc.model.description import Description
 from gsn_pymc.model.mixtures import FEWEST_MEMBERS
 from gsn_pymc.model.target import Target, to_values
 from gsn_pymc.model.vectors import VectorDescription
+from gsn_pymc.search.beats import is_beat
 from gsn_pymc.search.climbing import CROWDED, climb_from, points_of
 from gsn_pymc.search.components import parts_of
 from gsn_pymc.search.locations import with_laws
@@ -28,7 +29,7 @@ _CROWDED_SPIKE_COST = 2.0
 def is_spike(model: Model, values: np.ndarray) -> bool:
     """Say whether the likelihood owes its height, at one row of values, to a few points or to ties.
 
-    For one component without a location only rounding can, and ``credible_optima`` weighs that.
+    For one component, ``credible_optima`` weighs the doubtful cases that rounding brings.
     """
     if isinstance(model, VectorDescription):
         free = model.split(values)
@@ -49,13 +50,11 @@ def is_spike(model: Model, values: np.ndarray) -> bool:
         )
     if model.components > 1:
         is_spiky |= (members < FEWEST_MEMBERS - 1) | errors_of(model)[0].is_spike(mu, sigma, p)
-    return bool(is_spiky.any())
+    return bool(is_spiky.any() or (model.is_flat and is_beat(model, values)))
 
 
 def without_spikes(model: Model, target: Target, modes: list[Mode]) -> list[Mode]:
     """Drop the spikes, unless there is nothing else."""
-    if isinstance(model, Description) and model.components == 1 and not len(model.location.free):
-        return modes
     values = to_values(target, points_of(modes))
     kept = [mode for mode, row in zip(modes, values, strict=True) if not is_spike(model, row)]
     if isinstance(model, Description) and model.components == 1 and is_spike(model, values[0]):
