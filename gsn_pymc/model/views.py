@@ -154,7 +154,8 @@ def _among(known: Known, term: Coefficients) -> Lift:
 def views_of(model: Model) -> dict[str, View]:
     """Return the views by their block's name, each after its parents."""
     views = _of_terms(model) if isinstance(model, Description) else _of_vectors(model)
-    return {name: view for name, view in views.items() if name in blocks_of(model)}
+    blocks = blocks_of(model)
+    return {name: view for name, view in views.items() if name in blocks}
 
 
 def _of_vectors(model: Any) -> dict[str, View]:
@@ -167,7 +168,7 @@ def _of_vectors(model: Any) -> dict[str, View]:
 def _of_terms(model: Description) -> dict[str, View]:
     scalars: dict[str, View] = {
         v.name: _Uncentred(v.parameter, v.dims, model.centring(v.parameter))
-        for v in model.variables[:4]
+        for v in model.variables[:4]  # mu, sigma, p and the location
         if v.is_free and model.centring(v.parameter)
     }
     mu = scalars.get(model.scalar_name("mu"), model.scalar_name("mu"))

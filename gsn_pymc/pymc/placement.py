@@ -29,6 +29,13 @@ class Placement:
     def chart(self) -> Target:
         return self.anchors.chart(self.landscape.posterior)
 
+    @cached_property
+    def places(self) -> dict[str, np.ndarray]:
+        """Where each value variable lies in a point, in that variable's shape."""
+        model, free = self.landscape.posterior.model, self.chart.space.free
+        blocks = zip(self.names, blocks_of(model).values(), strict=True)
+        return {name: free.searchsorted(block.positions(model.entries)) for name, block in blocks}
+
     def to_point(self, values: Mapping[str, Any]) -> np.ndarray:
         free = self.chart.space.free
         flat = np.hstack([np.ravel(values[name]) for name in self.names])
@@ -40,9 +47,5 @@ class Placement:
         free = self.chart.space.free
         own, log_jacobians = recharted(self.landscape.target, self.chart, points)
         flat = (own - self.anchors.centres[free]) / self.anchors.scales[free]
-        model = self.landscape.posterior.model
-        values = {
-            name: flat[:, free.searchsorted(block.positions(model.entries))]
-            for name, block in zip(self.names, blocks_of(model).values(), strict=True)
-        }
+        values = {name: flat[:, places] for name, places in self.places.items()}
         return values, log_jacobians - np.log(self.anchors.scales[free]).sum()

@@ -53,5 +53,7 @@ def _root_logp(op: RootRV, values: Any, square: Any, **kwargs: Any) -> TensorVar
 def _joined_logp(op: JoinedRV, values: Any, *priors: Any, **kwargs: Any) -> TensorVariable:
     (value,), logs, start = values, [], 0
     for prior in priors:
-        logs.append(prior_logp(prior, value[start : (start := start + prior.type.shape[0])]))
+        stop = start + prior.type.shape[0]
+        logs.append(prior_logp(prior, value[start:stop]))
+        start = stop
     return pt.concatenate(logs)
