@@ -5,7 +5,17 @@ import logging
 import sys
 import warnings
 
-BENCHMARKS = ["gradient", "end_to_end", "samplers", "pack", "scale", "forms", "answers", "reading"]
+BENCHMARKS = [
+    "gradient",
+    "end_to_end",
+    "samplers",
+    "pack",
+    "scale",
+    "forms",
+    "new_process",
+    "answers",
+    "reading",
+]
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)
