@@ -9,7 +9,9 @@ from gsn_pymc.progress import deferred_interrupt, progress_bar
 from gsn_pymc.sampling.chains import Batch, Chain
 from gsn_pymc.threads import by_threads
 
-_SECONDS_A_BATCH = 0.2
+_SECONDS_A_BATCH = 0.6
+"""Threads wait for each other after a batch, and Ctrl-C waits for its end."""
+
 _SECONDS_WORTH_THREADS = 0.05
 
 

@@ -137,7 +137,7 @@ def _residuals(
         result[j] = special.log(result[j]) if result[j] > 1e-300 else -math.inf
     low, high, is_scaled = math.inf, -math.inf, False
     for j in range(len(result)):
-        stratum = np.uint64(rows[STRATUM, np.uint64(start + j)])
+        stratum = np.uint32(rows[STRATUM, np.uint64(start + j)])
         result[j] = own = (result[j] - (location + shifts[SHIFT, stratum])) / shifts[SCALE, stratum]
         low, high = low if low < own else own, high if high > own else own
         is_scaled |= shifts[SCALE, stratum] != 1
@@ -208,23 +208,26 @@ def _add_pieces(
 ) -> float:
     """Add up the observations that have a piece. Their weights replace their residuals."""
     log = d_mu = d_sigma = d_p = d_location = 0.0
-    mu, has_gradient = law.sign * law.mu, d_shifts.size > 0
+    # Several short loops overlap their rows better than one long one.
     for j in range(len(residuals)):
-        if which[j] < 0:
-            residuals[j] = 0.0
-            continue
-        k, i, first = np.uint64(which[j]), np.uint64(start + j), which[j] * _PIECE_SIZE
-        t = (residuals[j] - pieces[k, _CENTRE]) * pieces[k, _PER_RADIUS]
-        residuals[j] = weight = rows[WEIGHT, i]
-        log += weight * _one_polynomial(pieces, first, t)[0]
-        if has_gradient:
-            by_x, by_mu, by_sigma, by_p = _four_polynomials(pieces, first + BLOCK, t)
-            stratum = np.uint64(rows[STRATUM, i])
-            by_location = -weight * by_x / shifts[SCALE, stratum]
+        k = np.uint64(max(which[j], 0))
+        residuals[j] = (residuals[j] - pieces[k, _CENTRE]) * pieces[k, _PER_RADIUS]
+    mu = law.sign * law.mu
+    for j in range(len(residuals) if d_shifts.size else 0):
+        if which[j] >= 0:
+            i, first = np.uint64(start + j), which[j] * _PIECE_SIZE + BLOCK
+            by_x, by_mu, by_sigma, by_p = _four_polynomials(pieces, first, residuals[j])
+            stratum, weight = np.uint32(rows[STRATUM, i]), rows[WEIGHT, i]
+            by_location = -weight / shifts[SCALE, stratum] * by_x
             d_mu, d_sigma = d_mu + weight * by_mu, d_sigma + weight * by_sigma
             d_p, d_location = d_p + weight * by_p, d_location + by_location
             d_shifts[SHIFT, stratum] += by_location
             d_shifts[SCALE, stratum] += weight * (mu * by_mu + law.sigma * by_sigma)
+    for j in range(len(residuals)):
+        t, residuals[j] = residuals[j], 0.0
+        if which[j] >= 0:
+            residuals[j] = weight = rows[WEIGHT, np.uint64(start + j)]
+            log += weight * _one_polynomial(pieces, which[j] * _PIECE_SIZE, t)[0]
     partials[0, MU, 0] += d_mu
     partials[0, SIGMA, 0] += d_sigma
     partials[0, P, 0] += d_p
