@@ -21,13 +21,18 @@ _WORTH_SHARING = 1.4
 
 # A block is one array of rows of BLOCK numbers. With constant offsets, the compiler can see that
 # the rows do not overlap.
-OFF_AXIS, _WINDOW, _SUMS, _RESULT, _END = (row * BLOCK for row in (1, 2, 8, 13, 20))
+OFF_AXIS, _WINDOW, _SUMS, _RESULT, _IS_BARE = (row * BLOCK for row in (1, 2, 8, 13, 20))
 
 
 @jit
-def new_block() -> np.ndarray:
-    """Allocate a block. Its first ``BLOCK`` entries are for the points."""
-    return np.zeros(_END)
+def new_block(is_bare: bool = False) -> np.ndarray:
+    """Allocate a block. Its first ``BLOCK`` entries are for the points.
+
+    Of a bare one's results only the log density may be used, which spares most of the sums.
+    """
+    block = np.zeros(_IS_BARE + 1)
+    block[_IS_BARE] = is_bare
+    return block
 
 
 @jit_inline
@@ -90,7 +95,11 @@ def sum_block(law: Law, block: np.ndarray, count: int, extra_power: float) -> No
             size, first, stop = max(size, own), min(first, offset), max(stop, offset + own)
     # If all points take the same counts, their roots and reciprocals are worked out once.
     is_shared = size > 0 and stop - first <= min(_WORTH_SHARING * size, MAX_WINDOW)
-    for j in range(int(stop - first) if is_shared else 0):
+    for j in range(int(stop - first) if is_shared and block[_IS_BARE] else 0):
+        for i in range(BLOCK):
+            window = Window(first, *window_of(block, i)[1:])
+            block[_SUMS + i] += term_at(law, window, j, extra_power).value
+    for j in range(int(stop - first) if is_shared and not block[_IS_BARE] else 0):
         for i in range(BLOCK):
             _add_term(law, block, i, Window(first, *window_of(block, i)[1:]), j, extra_power)
     for j in range(0 if is_shared else int(size)):

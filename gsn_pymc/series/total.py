@@ -140,7 +140,8 @@ def _total(
     if not is_defined:
         return -math.inf, 0.0
     law = make_law(laws[0, MU, 0], laws[0, SIGMA, 0], laws[0, P, 0])
-    block, work = new_block(), np.empty((PARTIALS + LAW_SIZE * len(laws), ORDER))
+    block = new_block(d_shifts.size == 0 and len(tally.panels) == 0)  # panels check the gradient
+    work = np.empty((PARTIALS + LAW_SIZE * len(laws), ORDER))
     observations, panels = tally.observations, tally.panels
     log, done, row, varying = 0.0, 0, 0, laws[: 0 if is_shared else len(laws)]
     if (
