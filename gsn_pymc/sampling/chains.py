@@ -49,7 +49,7 @@ class Batch(NamedTuple):
 class Chain(ABC):
     """One chain. How its draws are cut into batches does not change them."""
 
-    warm_up: ClassVar[int] = 50
+    warm_up: ClassVar[int] = 20
     statistics: ClassVar[tuple[str, ...]] = ("lp", "acceptance_rate")
 
     def __init__(

@@ -20,7 +20,7 @@ from gsn_pymc.search.terms import ALIASES, RIDGE_POWERS
 _LOCAL_SHARE = 0.05
 """Of all moves, for each that a draw needs: those are more where the proposal fits worse."""
 
-_LEAST_CEILING, _CEILING_PER_MOVE = 1.3, 0.8
+_LEAST_CEILING, _CEILING_PER_MOVE = 1.2, 0.8
 """Of the posterior over the proposal. A draw takes about as many tries as the ceiling."""
 
 _MOST_TRIES_PER_MOVE = 20
