@@ -164,9 +164,10 @@ def build_mixture_model(
 ) -> pm.Model:
     """Build a mixture: ``build_model`` with at least two ``components``.
 
-    ``weights``, ``mu``, ``sigma`` and ``p`` are sorted in each draw, so a label means the same in
-    every chain. They are sorted by mu or, if mu does not tell the components apart, by whichever
-    of the mean and sigma does so best. ``compare_mixtures`` helps to choose their number.
+    A bare ``pm.sample()`` sorts ``weights``, ``mu``, ``sigma`` and ``p`` in each draw, so a label
+    means the same in every chain. They are sorted by mu or, if mu does not tell the components
+    apart, by whichever of the mean and sigma does so best. ``compare_mixtures`` helps to choose
+    their number. Other samplers start in that order.
     """
     if as_count(components, "The number of components") == 1:
         raise ValueError("components must be at least 2. For one, use build_model.")
