@@ -1,7 +1,8 @@
 """Seconds from a new process to the sleep study's posterior, with random slopes, on all cores.
 
 Bambi fits the Normal model. Each draws four chains of 500, and the better of two runs counts, so
-caches are warm. The least bulk ESS is over the coefficients and the sds.
+caches are warm. The least bulk ESS is over the variables with at most two entries, which leaves
+out the subjects' own effects.
 """
 
 import os

@@ -49,10 +49,8 @@ def test_views_and_what_is_reported_determine_each_other(rng, rows, name):
     model = describe_any(rows, keywords.pop("priors", None), keywords)
     free = model.split(rng.uniform(0.1, 0.9, (2, 3, model.n_entries)))
     reported = {key: v for key, (_, v) in model.reported(free, np, np.asarray).items()}
-    views, entries = (
-        views_of(model),
-        np.concatenate([free[v.name].reshape(2, 3, -1) for v in model.variables], axis=-1),
-    )
+    views = views_of(model)
+    entries = np.concatenate([free[v.name].reshape(2, 3, -1) for v in model.variables], axis=-1)
     known = {key: v for key, v in free.items() if key not in views} | model.maps() | reported
     assert views
     for name, view in views.items():
